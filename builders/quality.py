@@ -15,7 +15,7 @@ FLAGS = {
     "off_target": "an image-text model finds that the text does not fit the target",
     "drift": "the kind of object differs from that in the sequence's other texts",
     "repetitive": "the model repeated itself",
-    "cut_off": "the model reached its token limit",
+    "cut_off": "the model was stopped, at its token limit or in a loop",
     "too_long": "far too long for a concise text",
     "mask_fallback": "no mask of SAM's agreed with the box, so the box served as the mask",
     "poor_mask": "the mask's extent agrees poorly with the box",

@@ -24,7 +24,7 @@ class Text:
     Attributes:
         source: "official", "imported" or the describing model's id.
         end_frame: Only official text brings its own.
-        cut_off: The model reached its token limit.
+        cut_off: The model was stopped, at its token limit or because it had begun to repeat itself.
         mask: COCO RLE as JSON, at the frame's size. It is kept on the concise text and serves both.
         mask_source: SAM's "single" mask, its best "alternative", or the "box" itself.
         mask_iou: Between the box and the extent of SAM's best mask.

@@ -11,7 +11,7 @@ from builders.readers import Selection, discover, official_size
 from builders.readers.base import Entry
 from builders.run import Run
 from generate.jobs import Executor, Job, Needs, Task
-from generate.presets import OSPREY, Choice, Setup, prepare
+from generate.presets import Choice, Setup, memory_need, prepare
 from generate.progress import progress
 from generate.survey import Shard, Survey, revisits, survey
 
@@ -64,9 +64,11 @@ class Annotator:
 
     def _setup(self, benchmark: str, choice: Choice) -> Setup:
         stored = self.run.recipe(benchmark)
-        if choice.describer == OSPREY and not (stored and stored.describer.id == OSPREY):
-            self.executor.require_room_for_osprey(choice.precision)  # before any download
-        setup = prepare(choice, stored, lambda: self.executor.best_precision())
+        if stored:
+            precision = choice.precision or stored.precision
+        else:  # hardware that will not do is refused here, before any weights are downloaded
+            precision = self.executor.choose_precision(memory_need(choice.describer), choice.precision)
+        setup = prepare(choice, stored, precision)
         self.run.require(benchmark, setup.recipe)
         return setup
 

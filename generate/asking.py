@@ -1,30 +1,34 @@
-"""A recipe in the engine's terms."""
+"""The engine and its questions, set up from a recipe."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
 
 from builders.recipe import Recipe
 from builders.record import Style
-from generate.engine import Engine, Question, Sampler
+from generate.engine import Engine, Question, sample
 from generate.hardware import Hardware
 from generate.protocols import Target
 
 
-def make_engine(llama: Any, head: nn.Module, stop_tokens: Iterable[int], recipe: Recipe, hardware: Hardware) -> Engine:
-    sampler = Sampler(**recipe.sampling.model_dump())
+def make_engine(
+    llama: Any, head: nn.Module, stop_tokens: Iterable[int], recipe: Recipe, hardware: Hardware, system_tokens: int = 0
+) -> Engine:
     return Engine(
         llama,
         head,
-        sampler,
+        partial(sample, **recipe.sampling.model_dump()),
         frozenset(stop_tokens),
         hardware.free_bytes,
         hardware.max_slots,
+        system_tokens,
+        batch_invariant=hardware.device.type == "cpu",
         compiled=hardware.compiled,
     )
 
 
 def ask(embeds: Tensor, recipe: Recipe, target: Target, style: Style) -> Question:
-    prompt = recipe.prompt(style)
-    return Question(embeds, prompt.max_new_tokens, prompt.min_new_tokens, target.seed(recipe.seed, style))
+    prompt, seed = recipe.prompt(style), target.seed(recipe.seed, style)
+    return Question(embeds, prompt.max_new_tokens, prompt.min_new_tokens, seed, stop_loops=True)

@@ -21,7 +21,7 @@ from builders.recipe import Recipe
 from builders.record import STYLES, Style
 from builders.streams import mapped_ahead
 from generate.asking import ask, make_engine
-from generate.engine import Prompt
+from generate.engine import Request, is_looping
 from generate.hardware import Hardware, halving
 from generate.loading import load_strictly, loading
 from generate.protocols import Describer, Said, Target
@@ -119,7 +119,7 @@ class SharedImageDescriber:
 
     def describe(self, targets: Iterable[Target]) -> Iterator[Target]:
         prepared = mapped_ahead(self._prepare, targets, self.hardware.ahead)
-        for (target, _), answers in self.engine.run(prepared, self._prompt):
+        for target, answers in self.engine.run((target, self._request(target, inputs)) for target, inputs in prepared):
             said = {s: self.chat.said(s, a.tokens, a.cut_off) for s, a in zip(STYLES, answers, strict=True)}
             yield replace(target, said=said, view="crop")
 
@@ -127,8 +127,7 @@ class SharedImageDescriber:
         image = crop(target)
         return target, [self.chat.inputs([image], style) for style in STYLES]
 
-    def _prompt(self, prepared: tuple[Target, list[Any]]) -> Prompt:
-        target, inputs = prepared
+    def _request(self, target: Target, inputs: list[Any]) -> Request:
         ids = [each["input_ids"][0].to(self.model.device) for each in inputs]
         shared = ilen(longest_common_prefix([each[:-1].tolist() for each in ids]))  # a question needs a token
         embed = self.model.get_input_embeddings()
@@ -137,7 +136,7 @@ class SharedImageDescriber:
         questions = (
             ask(embed(each[shared:]), self.chat.recipe, target, style) for style, each in zip(STYLES, ids, strict=True)
         )
-        return Prompt(prefix, tuple(questions))
+        return Request(prefix, tuple(questions))
 
     def _image_tokens(self, inputs: Any) -> Tensor:
         pixels = {name: value for name, value in _moved(inputs, self.model).items() if name.startswith("pixel_")}
@@ -169,16 +168,28 @@ class GenerateDescriber:
     def _answers(self, images: list[Image.Image], style: Style) -> list[Said]:
         prompt, stops = self.chat.recipe.prompt(style), self.chat.stop_tokens(self.model)
         inputs = _moved(self.chat.inputs(images, style), self.model)
-        output = self.model.generate(
-            **inputs, max_new_tokens=prompt.max_new_tokens, min_new_tokens=prompt.min_new_tokens, do_sample=False
-        )
         echoed = (
             inputs["input_ids"].shape[1] if "input_ids" in inputs and not self.model.config.is_encoder_decoder else 1
         )
+
+        def looping(tokens: list[int]) -> bool:
+            return len(tokens) >= prompt.min_new_tokens and is_looping(tokens)
+
+        def stop_loops(ids: Tensor, *_: Any, **__: Any) -> Tensor:
+            return torch.tensor(list(map(looping, ids[:, echoed:].tolist())), device=ids.device)
+
+        output = self.model.generate(
+            **inputs,
+            max_new_tokens=prompt.max_new_tokens,
+            min_new_tokens=prompt.min_new_tokens,
+            do_sample=False,
+            stopping_criteria=[stop_loops],
+        )
         answers = []
-        for tokens in output[:, echoed:].tolist():
-            length = next((at for at, token in enumerate(tokens) if token in stops), len(tokens))
-            answers.append(self.chat.said(style, tokens[:length], cut_off=length >= prompt.max_new_tokens))
+        for tokens in output[:, echoed:].tolist():  # each is padded to the longest
+            ends = (at for at, token in enumerate(tokens) if token in stops or looping(tokens[:at]))
+            kept = tokens[: next(ends, len(tokens))]
+            answers.append(self.chat.said(style, kept, cut_off=len(kept) >= prompt.max_new_tokens or looping(kept)))
         return answers
 
 

@@ -1,97 +1,187 @@
-"""The same worker on Ray: one actor a GPU, with Ray to schedule, restart and retry."""
+"""The same worker on Ray: one actor a GPU. Work starts on the first actor that the cluster grants."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import ray
-from more_itertools import constrained_batches
-from ray.util import ActorPool
 
+from builders.cli import say
 from builders.errors import Refusal
 from builders.recipe import Precision
+from builders.sequence import Key
+from generate.chunks import Chunks
 from generate.jobs import Job, Needs, Outcome, Task
+from generate.memory import MemoryNeed
+from generate.presets import memory_need
 
-RESTARTS = 3
-# Keyframes in one call: enough to keep the slots full, and little to lose with a worker.
-GPU_CHUNK, CPU_CHUNK = 1024, 32
+RESTARTS = 3  # of one worker, without any work done between them
+PATIENCE, REMINDER = 10, 60  # seconds until we say what we wait for, and until we say it again
 
 
 class _Actor:
-    """Each call brings its `Needs`, so that a restarted actor loads its models again."""
-
     def __init__(self, device: str | None, compiled: bool) -> None:
-        self.options, self.worker = (device, compiled), None
+        self.options = (device, compiled)
+        self.worker: Any = None
 
-    def call(self, method: str, *arguments: Any) -> Any:
+    def call(self, method: str, *arguments: Any) -> tuple[Any, str | None]:
+        """The worker is made here and not in `__init__`, where Ray would report a refusal as a death."""
         from generate.worker import Worker
 
-        self.worker = self.worker or Worker(*self.options)  # type: ignore[assignment]
-        return getattr(self.worker, method)(*arguments)
+        self.worker = self.worker or Worker(*self.options)
+        return getattr(self.worker, method)(*arguments), self.worker.notice
 
-    def run(self, needs: Needs, task: Task, jobs: list[Job]) -> tuple[int, list[Outcome]]:
-        self.call("load", needs)
-        return sum(len(job.keyframes) for job in jobs), list(self.call("run", task, jobs, lambda _: None))
+    def run(self, task: Task, jobs: list[Job]) -> Iterator[Outcome]:
+        yield from self.worker.run(task, jobs, lambda _: None)
+
+
+@dataclass(eq=False)
+class _Handle:
+    """The driver's view of an actor.
+
+    Attributes:
+        started: Ready once the cluster has granted its resources.
+        pending: The call under way, or the stream of outcomes for `jobs`.
+    """
+
+    actor: Any
+    started: Any
+    pending: Any = None
+    jobs: dict[Key, Job] = field(default_factory=dict)
+    deaths: int = 0
 
 
 class Cluster:
     """An `Executor`. Workers need the frames at the same path; only this process writes to the run."""
 
     def __init__(self, address: str, workers: int | None, device: str | None, compiled: bool) -> None:
-        options = {"include_dashboard": False} if address == "local" else {}
+        self.local, self.wanted, self.device, self.compiled = address == "local", workers, device, compiled
+        options = {"include_dashboard": False} if self.local else {}
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
         except (ConnectionError, ValueError) as error:
             raise Refusal(f"Cannot reach Ray at {address!r}: {error}\n`--ray local` starts a cluster here.") from None
-        resources = ray.cluster_resources()
-        gpus, cpus = 0 if device == "cpu" else int(resources.get("GPU", 0)), int(resources.get("CPU", 1))
-        workers = min(workers or gpus or len(ray.nodes()), gpus or cpus)
-        smallest = min(int(node["Resources"].get("CPU", 0)) or cpus for node in ray.nodes())
-        actor = ray.remote(
-            num_gpus=min(gpus, 1),
-            num_cpus=max(1, min(cpus // workers, smallest, 8 if gpus else cpus)),
-            max_restarts=RESTARTS,
-            max_task_retries=RESTARTS,
-        )(_Actor)
-        self.actors = [actor.remote(None if gpus else device, compiled) for _ in range(workers)]
-        self.chunk = GPU_CHUNK if gpus else CPU_CHUNK
-        self.needs = Needs(None, checks=False)
+        self.handles: list[_Handle] = []
+        self.said: set[str] = set()
 
-    def best_precision(self) -> Precision:
-        return "float32" if "float32" in self._everywhere("best_precision") else "bfloat16"
-
-    def require_room_for_osprey(self, precision: Precision | None) -> None:
-        self._everywhere("require_room_for_osprey", precision)
+    def choose_precision(self, need: MemoryNeed | None, asked: Precision | None) -> Precision:
+        self._request_workers(need)
+        return self._first_answer("choose_precision", need, asked)
 
     def load(self, needs: Needs) -> None:
-        self.needs = needs
-        self._everywhere("load", needs)
+        self._request_workers(memory_need(needs.setup.describer) if needs.setup else None)
+        say("Loading the models on Ray's workers")
+        self._first_answer("load", needs)
 
     def run(self, task: Task, jobs: list[Job], advance: Callable[[int], None]) -> Iterator[Outcome]:
-        def size(job: Job) -> int:
-            return len(job.keyframes)
+        """Outcomes come as each sequence ends, so a worker that dies loses only those in progress."""
+        chunks = Chunks(jobs, len(self.handles), self.on_gpu)
+        while chunks or any(handle.jobs for handle in self.handles):
+            for handle in self.handles:
+                if handle.pending is None and chunks:
+                    handle.jobs = {job.record.header.key: job for job in chunks.take()}
+                    handle.pending = handle.actor.run.remote(task, list(handle.jobs.values()))
+            handle = self._next_ready()
+            if not handle.jobs:
+                self._answer(handle)
+            elif outcome := self._outcome(handle, chunks):
+                yield outcome
+                advance(len(handle.jobs.pop(outcome.record.header.key).keyframes))
+                handle.pending = handle.pending if handle.jobs else None
 
-        limit = max(1, min(self.chunk, sum(map(size, jobs)) // (4 * len(self.actors))))
-        chunks = constrained_batches(sorted(jobs, key=size, reverse=True), limit, get_len=size, strict=False)
-        pool = ActorPool(self.actors)
-        with _plain_errors():
-            for keyframes, outcomes in pool.map_unordered(
-                lambda actor, chunk: actor.run.remote(self.needs, task, list(chunk)), list(chunks)
-            ):
-                yield from outcomes
-                advance(keyframes)
+    def _request_workers(self, need: MemoryNeed | None) -> None:
+        """Ask for all that are wanted, granted or not: unmet requests are what makes an autoscaler add machines."""
+        if self.handles:
+            return
+        gpus = int(ray.cluster_resources().get("GPU", 0))
+        cpus = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
+        cpus = [count for count in cpus if count] or [1]
+        may_come = not self.local and (self.device is not None or need is not None)
+        self.on_gpu = self.device != "cpu" and (gpus > 0 or may_come)
+        count = self.wanted or (max(1, gpus) if self.on_gpu else len(cpus))
+        if self.local:  # it cannot grow
+            count = min(count, gpus if self.on_gpu else sum(cpus))
+        self.cpus = 1 if self.on_gpu else max(1, min(sum(cpus) // count, min(cpus)))
+        self.handles = [self._start() for _ in range(count)]
+        self.remind_at = time.monotonic() + PATIENCE
 
-    def _everywhere(self, method: str, *arguments: Any) -> list[Any]:
-        with _plain_errors():
-            return ray.get([actor.call.remote(method, *arguments) for actor in self.actors])
+    def _start(self) -> _Handle:
+        device = "cuda" if self.on_gpu and self.device else self.device  # an actor sees only its own GPU
+        actor = ray.remote(num_gpus=int(self.on_gpu), num_cpus=self.cpus)(_Actor).remote(device, self.compiled)
+        return _Handle(actor, actor.__ray_ready__.remote())
 
+    def _first_answer(self, *call: Any) -> Any:
+        """Make a call on every worker, and go on when one has answered. The others join as they do."""
+        self.call = call
+        for handle in self.handles:
+            handle.pending = handle.actor.call.remote(*call)
+        while True:
+            if answers := self._answer(self._next_ready()):
+                return answers[0]
 
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except ray.exceptions.RayTaskError as error:
-        raise error.cause from None
-    except ray.exceptions.RayError as error:
-        raise OSError(f"A Ray worker died more than {RESTARTS} times ({type(error).__name__})") from None
+    def _answer(self, handle: _Handle) -> list[Any]:
+        """The answer to `self.call`, or none if the worker has died, or has refused while others may not."""
+        try:
+            answer, notice = ray.get(handle.pending)
+        except ray.exceptions.RayTaskError as error:
+            if not isinstance(error.cause, Refusal) or len(self.handles) == 1:
+                raise error.cause from None
+            self._say_once(f"A worker is left out: {error.cause}")
+            self.handles.remove(handle)  # and with its last handle, Ray ends the actor
+            return []
+        except ray.exceptions.RayError as error:
+            self._replace(handle, error)
+            return []
+        handle.pending = None
+        if notice:
+            self._say_once(notice)
+        return [answer]
+
+    def _outcome(self, handle: _Handle, chunks: Chunks) -> Outcome | None:
+        try:
+            outcome = ray.get(next(handle.pending))
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from None
+        except ray.exceptions.RayError as error:
+            chunks.put_back(list(handle.jobs.values()))
+            self._replace(handle, error)
+            return None
+        handle.deaths = 0
+        return outcome
+
+    def _replace(self, dead: _Handle, error: Exception) -> None:
+        if dead.deaths == RESTARTS:
+            raise OSError(f"A Ray worker died more than {RESTARTS} times ({type(error).__name__})") from None
+        handle = self.handles[self.handles.index(dead)] = self._start()
+        handle.pending, handle.deaths = handle.actor.call.remote(*self.call), dead.deaths + 1
+
+    def _next_ready(self) -> _Handle:
+        busy = [handle for handle in self.handles if handle.pending is not None]
+        while True:
+            ready, _ = ray.wait([handle.pending for handle in busy], timeout=1)
+            if time.monotonic() >= self.remind_at:
+                self.remind_at = time.monotonic() + REMINDER
+                self._say_what_is_missing()
+            if ready:
+                return next(handle for handle in busy if handle.pending == ready[0])
+
+    def _say_what_is_missing(self) -> None:
+        count = len(self.handles)
+        started = len(ray.wait([handle.started for handle in self.handles], num_returns=count, timeout=0)[0])
+        kind, each = ("GPU", "1 GPU and 1 CPU") if self.on_gpu else ("CPU", f"{self.cpus} of its CPUs")
+        free, total = (
+            int(resources.get(kind, 0)) for resources in (ray.available_resources(), ray.cluster_resources())
+        )
+        missing = f"Waiting for Ray to start {count - started} of {count} workers, each with {each}"
+        if not started:
+            other = " Or press Ctrl-C, and add --device cpu." if self.on_gpu else ""
+            say(f"{missing}. {free} of {total} {kind}s are free; an autoscaler may add more.{other}")
+        elif started < count:
+            self._say_once(f"{missing}. Work goes on with the others.")
+
+    def _say_once(self, message: str) -> None:
+        if message not in self.said:
+            self.said.add(message)
+            say(message)

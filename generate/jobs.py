@@ -8,6 +8,7 @@ from builders.errors import Problem
 from builders.plan import Keyframe
 from builders.recipe import Precision
 from builders.record import Record
+from generate.memory import MemoryNeed
 from generate.presets import Setup
 
 Task = Literal["describe", "check", "retry"]
@@ -38,9 +39,8 @@ class Needs:
 class Executor(Protocol):
     """Where the models are: in this process, or on a cluster."""
 
-    def best_precision(self) -> Precision: ...
-
-    def require_room_for_osprey(self, precision: Precision | None) -> None: ...
+    def choose_precision(self, need: MemoryNeed | None, asked: Precision | None) -> Precision:
+        """`asked`, or else the best for this hardware. Refuses hardware that cannot meet the `need`."""
 
     def load(self, needs: Needs) -> None: ...
 

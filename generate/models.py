@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,7 +30,10 @@ class Source:
             return self.path
         with _reaching(self.model.id):
             folder = _download(self.model.id, self.model.revision, _SMALL_FILES)
-            for pattern in ("*.safetensors", "pytorch_model*.bin") if weights else ():
+            patterns = ["*.safetensors", "pytorch_model*.bin"]
+            if [index.name for index in folder.glob("*.index.json")] == ["pytorch_model.bin.index.json"]:
+                patterns.reverse()
+            for pattern in patterns if weights else ():
                 if any(_download(self.model.id, self.model.revision, [pattern]).glob(pattern)):
                     break
         return folder
@@ -71,11 +74,23 @@ def _used_before(name: str, pinned: Model | None) -> bool:
 
 
 def _download(repo: str, revision: str | None, patterns: list[str]) -> Path:
+    """A download that takes a while shows its bytes: as a bar on a terminal, and now and then in a log."""
     from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import disable_progress_bars, enable_progress_bars
+    from tqdm import tqdm
 
-    (enable_progress_bars if os.isatty(2) and len(patterns) == 1 and revision else disable_progress_bars)()
-    return Path(snapshot_download(repo, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]))
+    class Bar(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            shown = options.get("unit") == "B" and str(options.get("desc")).startswith("Download")
+            pace = {"delay": 2} if sys.stderr.isatty() else {"delay": 10, "mininterval": 30, "maxinterval": 30}
+            super().__init__(*arguments, **options | pace | {"disable": not shown})
+
+        def refresh(self, *arguments: Any, **options: Any) -> None:
+            if not self.disable and self.format_dict["elapsed"] >= self.delay:  # the client forces early ones
+                super().refresh(*arguments, **options)
+
+    return Path(
+        snapshot_download(repo, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"], tqdm_class=Bar)
+    )
 
 
 @contextmanager

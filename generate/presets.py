@@ -1,22 +1,16 @@
 """From a command's options to the recipe of a run."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 from builders.recipe import Precision, Prompt, Recipe, Sampling
+from generate.memory import MemoryNeed
 from generate.models import Source, read_config, resolve
+from generate.osprey import config as osprey
 
-OSPREY = "sunshine-lwt/Osprey-7b"
 PRESETS = {
-    "paper": ("facebook/sam-vit-base", OSPREY),
+    "paper": ("facebook/sam-vit-base", osprey.HUB_ID),
     "small": ("facebook/sam2.1-hiera-tiny", "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"),
 }
-OSPREY_PROMPTS = (
-    Prompt(question="Please give me a short description of <mask><pos>. Using a short phrase.", max_new_tokens=1024),
-    Prompt(question="Can you give me a detailed description of <mask><pos>?", max_new_tokens=1024),
-)
 CHAT_PROMPTS = (
     Prompt(question="Write a short caption for the object in the center.", start="A", max_new_tokens=32),
     Prompt(
@@ -48,18 +42,22 @@ class Setup:
     describer: Source
 
 
-def is_osprey(folder: Path) -> bool:
-    return read_config(folder).get("model_type") == "osprey"
+def memory_need(describer: str | Source) -> MemoryNeed | None:
+    """Of a describer so large that it is worth checking. The published Osprey's is known without a download."""
+    if describer == osprey.HUB_ID:
+        return osprey.memory_need(osprey.CONFIG_7B)
+    folder = (resolve(describer) if isinstance(describer, str) else describer).folder(weights=False)
+    return osprey.memory_need(read_config(folder)) if osprey.is_osprey(folder) else None
 
 
-def prepare(choice: Choice, stored: Recipe | None, best_precision: Callable[[], Precision]) -> Setup:
+def prepare(choice: Choice, stored: Recipe | None, precision: Precision) -> Setup:
     """What the user leaves open is taken from the `stored` recipe, so that resuming needs no network or torch."""
     segmenter = resolve(choice.segmenter, stored.segmenter if stored else None)
     describer = resolve(choice.describer, stored.describer if stored else None)
     if stored and stored.describer == describer.model:
         prompts, sampling = (stored.concise, stored.detailed), stored.sampling
-    elif is_osprey(folder := describer.folder(weights=False)):
-        prompts, sampling = OSPREY_PROMPTS, osprey_sampling(folder)
+    elif osprey.is_osprey(folder := describer.folder(weights=False)):
+        prompts, sampling = osprey.PROMPTS, osprey.sampling(folder)
     else:
         prompts, sampling = CHAT_PROMPTS, Sampling()
     recipe = Recipe(
@@ -70,13 +68,6 @@ def prepare(choice: Choice, stored: Recipe | None, best_precision: Callable[[], 
         sampling=sampling,
         every=choice.every,
         seed=choice.seed,
-        precision=choice.precision or (stored.precision if stored else best_precision()),
+        precision=precision,
     )
     return Setup(recipe, segmenter, describer)
-
-
-def osprey_sampling(folder: Path) -> Sampling:
-    """Osprey's demo sets the temperature alone, and inherits the rest from the checkpoint."""
-    name = "generation_config.json"
-    inherited: dict[str, Any] = read_config(folder, name) if (folder / name).exists() else {}
-    return Sampling(temperature=0.2, top_k=inherited.get("top_k") or 50, top_p=inherited.get("top_p") or 1.0)

@@ -7,20 +7,22 @@ from pathlib import Path
 
 import torch
 
+from builders.cli import say
 from builders.errors import Refusal
 from builders.quality import CHECKER
 from builders.recipe import Precision
 from generate.chat import load_chat_describer
 from generate.checker import Checker
-from generate.hardware import GIB, Hardware, best_precision, choose_device
+from generate.devices import best_precision, choose_device, why_no_gpu
+from generate.hardware import Hardware, available_bytes
 from generate.jobs import Job, Needs, Outcome, Task
+from generate.memory import GIB, MemoryNeed
 from generate.models import resolve
+from generate.osprey.config import is_osprey
 from generate.osprey.describer import OspreyDescriber
 from generate.pipeline import Models, process
-from generate.presets import Setup, is_osprey
+from generate.presets import Setup, memory_need
 from generate.segment import load_segmenter
-
-OSPREY_GIB = {"bfloat16": 16, "float32": 31}
 
 
 class Worker:
@@ -28,36 +30,29 @@ class Worker:
 
     def __init__(self, device: str | None, compiled: bool) -> None:
         self.device, self.compiled = choose_device(device), compiled
-        self.cpu_was_asked_for = device == "cpu"
+        self.fell_back = device is None and self.device.type == "cpu"
+        self.gpu_fault = why_no_gpu() if self.fell_back else None
+        self.notice = self.gpu_fault and f"warning: {self.gpu_fault} Running on the CPU."
+        self.announced = False
         self.setup: Setup | None = None
         self.models = Models()
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device)
 
-    def best_precision(self) -> Precision:
-        return best_precision(self.device)
-
-    def require_room_for_osprey(self, precision: Precision | None) -> None:
-        if self.cpu_was_asked_for or self.setup:
-            return
-        need, found = OSPREY_GIB["bfloat16"], "there is none here"
-        if self.device.type == "cuda":
-            need, free = OSPREY_GIB[precision or self.best_precision()], torch.cuda.mem_get_info()[0] / GIB
-            if free >= need:
-                return
-            found = f"{torch.cuda.get_device_name()} has {free:.1f} GiB free"
-        raise Refusal(
-            f"Osprey-7b, the `paper` preset's describer, needs a CUDA GPU with {need} GiB of free memory, and "
-            f"{found}.\nAdd --preset small, which runs on a laptop's CPU, or --device cpu to run Osprey slowly."
-        )
+    def choose_precision(self, need: MemoryNeed | None, asked: Precision | None) -> Precision:
+        precision = asked or best_precision(self.device)
+        if need:
+            self._require(need, precision)
+        return precision
 
     def load(self, needs: Needs) -> None:
         with _enough_memory():
             if needs.setup and needs.setup != self.setup:
-                self.models = Models(checker=self.models.checker)
+                self.setup, self.models = None, Models(checker=self.models.checker)
                 self._load_setup(needs.setup)
             if needs.checks and not self.models.checker:
-                checker = Checker.load(_checker_folder(), self._hardware(self.best_precision()))
+                self._announce(CHECKER)
+                checker = Checker.load(_checker_folder(), self._hardware(best_precision(self.device)))
                 self.models = replace(self.models, checker=checker)
 
     def run(self, task: Task, jobs: list[Job], advance: Callable[[int], None]) -> Iterator[Outcome]:
@@ -66,13 +61,39 @@ class Worker:
 
     def _load_setup(self, setup: Setup) -> None:
         recipe, hardware = setup.recipe, self._hardware(setup.recipe.precision)
-        load_describer = load_chat_describer
-        if is_osprey(setup.describer.folder(weights=False)):
-            self.require_room_for_osprey(recipe.precision)
-            load_describer = OspreyDescriber.load
+        self.choose_precision(memory_need(setup.describer), recipe.precision)
+        load_describer = (
+            OspreyDescriber.load if is_osprey(setup.describer.folder(weights=False)) else load_chat_describer
+        )
+        self._announce(recipe.segmenter.id)
         segmenter = load_segmenter(setup.segmenter.folder(), hardware)
+        self._announce(recipe.describer.id)
         describer = load_describer(setup.describer.folder(), recipe, hardware)
         self.setup, self.models = (setup, Models(segmenter, describer, self.models.checker, recipe.describer.id))
+
+    def _announce(self, model: str) -> None:
+        if self.notice and not self.announced:
+            say(self.notice)
+        self.announced = True
+        say(f"Loading {model} on {self.device}")
+
+    def _require(self, need: MemoryNeed, precision: Precision) -> None:
+        small = "--preset small, which runs on a laptop's CPU"
+        if self.fell_back:
+            raise Refusal(
+                f"{need.model} needs a CUDA GPU with {need.gib('bfloat16', on_gpu=True)} GiB of free memory. "
+                f"{self.gpu_fault or 'There is none here.'}\nAdd {small}, or --device cpu to run {need.model} slowly."
+            )
+        on_gpu = self.device.type == "cuda"
+        needed, free = need.gib(precision, on_gpu), available_bytes(self.device) / GIB
+        if free < needed:
+            where = torch.cuda.get_device_name(self.device) if on_gpu else "this machine"
+            halved = need.gib("bfloat16", on_gpu)
+            slow = f" With --precision bfloat16 it needs {halved} GiB, but may be slow." if free >= halved else ""
+            raise Refusal(
+                f"{need.model} needs {needed} GiB of free memory in {precision}, and {where} has {free:.1f} GiB free."
+                f"{slow}\nFree some, or add {small}."
+            )
 
     def _hardware(self, precision: Precision) -> Hardware:
         return Hardware(self.device, getattr(torch, precision), self.compiled)

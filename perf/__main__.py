@@ -25,8 +25,30 @@ def osprey(as_json: cli.Json = False) -> None:
 
 
 @app.command()
+def simulate(as_json: cli.Json = False) -> None:
+    """Model the paper preset's time on an H100 and an RTX 3090, by running it on fake CUDA tensors. No GPU."""
+    from transformers.utils import logging
+
+    from perf.simulate import simulate
+
+    logging.set_verbosity_error()
+    _show(simulate(), as_json)
+
+
+@app.command()
+def first_run(root: Path, tokenizer: Path, as_json: cli.Json = False) -> None:
+    """Download a full-size Osprey with random weights from a local stand-in for the Hub, and run it on the CPU.
+
+    ROOT is LaSOT, and TOKENIZER is Llama 2's tokenizer.model. It takes 30 GB of disk.
+    """
+    from perf.first_run import first_run
+
+    _show(first_run(root, tokenizer), as_json)
+
+
+@app.command()
 def small(roots: Roots, as_json: cli.Json = False) -> None:
-    """The small preset against a plain float32 loop."""
+    """The small preset against stock transformers with batched `generate`."""
     from builders.readers import Selection
     from perf import real
 
@@ -35,7 +57,7 @@ def small(roots: Roots, as_json: cli.Json = False) -> None:
 
 @app.command()
 def sam(roots: Roots, as_json: cli.Json = False) -> None:
-    """SAM ViT-B against `SamPredictor`."""
+    """SAM ViT-B against `SamPredictor` and transformers."""
     from builders.readers import Selection
     from perf import real
 
@@ -87,7 +109,8 @@ def _hardware() -> "Hardware":
     import torch
     from transformers.utils import logging
 
-    from generate.hardware import Hardware, best_precision, choose_device
+    from generate.devices import best_precision, choose_device
+    from generate.hardware import Hardware
 
     logging.set_verbosity_error()
     device = choose_device(None)

@@ -44,8 +44,12 @@ experiment.report([results.name])
 """
 
 
+def child_environment(**variables: str) -> dict[str, str]:
+    return os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent), "MPLBACKEND": "agg"} | variables
+
+
 def measure(arguments: list[str], folder: Path, **variables: str) -> dict[str, float]:
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent), "MPLBACKEND": "agg"} | variables
+    environment = child_environment(**variables)
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
         child = subprocess.Popen([sys.executable, *arguments], cwd=folder, env=environment, stdout=log, stderr=log)

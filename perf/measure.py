@@ -9,14 +9,29 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from PIL import Image
 
-from builders.plan import locate, make_plan
+from builders.geometry import Rect
+from builders.plan import Keyframe, locate, make_plan
 from builders.readers import Selection, discover
-from builders.record import Record
+from builders.record import Header, Record
 from builders.run import Run
+from builders.sequence import Key
+from generate.checker import Checker
+from generate.engine.runner import Runner
 from generate.hardware import Hardware
 from generate.jobs import Job
+from generate.osprey.describer import OspreyDescriber
 from generate.pipeline import Models, process
+from generate.protocols import Target
+from generate.segment.segmenter import SamSegmenter
+
+STAGES = {
+    "sam": (SamSegmenter, "_segment"),
+    "vision": (OspreyDescriber, "_requests"),
+    "language": (Runner, "run"),
+    "checks": (Checker, "_check"),
+}
 
 
 def synchronise() -> None:
@@ -56,6 +71,19 @@ def jobs(selection: Selection, every: int, limit: int | None = None) -> list[Job
             found.append(Job(Record(replace(plan.header, recipe="timing"), plan.official), keyframes))
             left -= len(keyframes)
     return found
+
+
+def blank_jobs(sizes: list[int]) -> list[Job]:
+    """Sequences with so many keyframes each, and no files."""
+    headers = (Header(Key("timing", "test", str(number)), "", size, 0, "", 0, 0) for number, size in enumerate(sizes))
+    box = (0, 0, 1, 1)
+    return [Job(Record(each, ()), tuple(Keyframe(n, box, None) for n in range(each.length))) for each in headers]
+
+
+def blank_targets(work: list[Job]) -> list[Target]:
+    """The keyframes' identities, without their pictures."""
+    image, rect = Image.new("RGB", (1, 1)), Rect(0, 0, 1, 1)
+    return [Target(job.record.header.key, keyframe.index, image, rect) for job in work for keyframe in job.keyframes]
 
 
 def ms_per_frame(models: Models, work: list[Job]) -> float:

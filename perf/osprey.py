@@ -4,7 +4,7 @@ import gc
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,43 +12,49 @@ from unittest.mock import patch
 
 import torch
 from segment_anything import sam_model_registry
+from torch.nn.attention import SDPBackend
 from transformers import SamConfig, SamImageProcessor, SamModel, SamProcessor
 
 from builders.cli import say
 from builders.readers import Selection
 from generate.checker import Checker
 from generate.engine.cache import Cache
-from generate.engine.runner import Runner
-from generate.hardware import GIB, Hardware
-from generate.osprey.describer import OspreyDescriber
+from generate.hardware import Hardware
+from generate.jobs import Job
+from generate.memory import GIB
+from generate.osprey.model import IMAGE
 from generate.pipeline import Models
-from generate.segment.sam import Sam
-from generate.segment.segmenter import SamSegmenter
 from perf import corpus, rivals, synthetic
-from perf.measure import ceilings, device_name, jobs, ms_per_frame, seconds
+from perf.measure import STAGES, blank_targets, ceilings, device_name, jobs, ms_per_frame, seconds
+from perf.rivals import Setting
+from perf.synthetic import PROMPT_TOKENS
+from perf.workload import Workload
 
-SAM_FLOP, VISION_FLOP, PROMPT_TOKENS = 0.97e12, 0.40e12, 1110
-_STAGES = {
-    "sam": (SamSegmenter, "_segment"),
-    "vision": (OspreyDescriber, "_encode"),
-    "prefill": (Runner, "prefill"),
-    "decode": (Runner, "decode"),
-    "checks": (Checker, "_check"),
-}
+SAM_FLOP, VISION_FLOP = 0.97e12, 0.40e12
+BACKENDS = (SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.CUDNN_ATTENTION)
 
 
 class Bench:
+    """Every contender gets the same Osprey, in the same precision, and the same frames and answers."""
+
     def __init__(self, hardware: Hardware, root: Path) -> None:
         self.hardware, self.root, self.gpu = hardware, root, hardware.device.type == "cuda"
-        self.frames, self.few = (512, 16) if self.gpu else (8, 2)
+        large = self.gpu and torch.cuda.mem_get_info()[1] > 40 * GIB
+        self.frames, self.few = (384 if large else 96, 8) if self.gpu else (8, 2)  # whole batches for every rival
         corpus.write_clips(root, self.frames)
+        self.workload = Workload(blank_targets(self.work(self.frames)))
         self.model = synthetic.osprey(32 if self.gpu else 2, hardware)
-        self.sam = SamSegmenter(Sam.tuned(SamModel(SamConfig()), hardware), hardware)
+        sam, self.siglip = synthetic.sam_and_siglip()
+        self.sam = synthetic.segmenter(sam, hardware)
+
+    def work(self, frames: int) -> list[Job]:
+        return jobs(Selection((self.root,), "timing"), 1, frames)
 
     def time(self, name: str, models: Models, frames: int) -> float:
         gc.collect()
         torch.cuda.empty_cache()
-        taken = ms_per_frame(models, jobs(Selection((self.root,), "timing"), 1, frames))
+        with self.workload.scripted():
+            taken = ms_per_frame(models, self.work(frames))
         say(f"{name}: {taken:,.1f} ms a frame over {frames}")
         return taken
 
@@ -56,39 +62,52 @@ class Bench:
         return Models(self.sam, synthetic.describer(self.model, hardware), checker)
 
     def one_at_a_time(self) -> float:
-        predictor = rivals.Predictor(sam_model_registry["vit_b"]().to(self.hardware.device))
-        models = Models(predictor, rivals.GenerateOsprey(self.model, synthetic.IDS, synthetic.length, self.hardware))
-        self.time("one at a time, warm-up", models, 1)
+        predictor = rivals.Predictor(sam_model_registry["vit_b"]().to(self.hardware.device), self.hardware.dtype)
+        models = Models(predictor, rivals.UpstreamOsprey(self.model, self.workload, self.hardware))
+        self.time("one at a time, warm-up", models, self.few if self.gpu else 1)
         return self.time("one at a time", models, self.few)
 
-    def batched(self) -> tuple[float, dict[str, Any]]:
-        """`generate` at the best of several batch sizes, and then of the two caches."""
+    def batched(self) -> tuple[float, Setting]:
+        """`generate` at the best batch size that fits, then with the best attention, then with the best cache."""
         hardware = self.hardware
         sam = SamModel(SamConfig()).to(hardware.device, hardware.dtype).eval()
-        segmenter = rivals.StockSam(sam, SamProcessor(SamImageProcessor()), hardware.vision_batch)
-        trials: dict[tuple[int, str | None], float] = {}
+        segmenter = rivals.StockSam(sam, SamProcessor(SamImageProcessor()), min(2, hardware.vision_batch))
+        trials: dict[Setting, float] = {}
 
-        def time(batch: int, cache: str | None, frames: int) -> float:
-            describer = rivals.GenerateOsprey(self.model, synthetic.IDS, synthetic.length, hardware, batch, cache)
+        def time(setting: Setting, frames: int) -> float:
+            models = Models(segmenter, rivals.BatchedOsprey(self.model, self.workload, hardware, setting))
+            if self.gpu or setting.cache == "compiled" or not trials:  # plans and compilation are not timed
+                self.time(f"{setting}, warm-up", models, frames if setting.backend == BACKENDS[-1] else setting.batch)
+            return self.time(str(setting), models, frames)
+
+        def attempt(setting: Setting) -> bool:
+            batches = max(1, (16 if self.gpu else self.frames) // setting.batch)
             try:
-                return self.time(
-                    f"batches of {batch}, {cache or 'dynamic'} cache", Models(segmenter, describer), frames
-                )
-            finally:
-                vars(self.model.language).pop("_cache", None)  # `generate` keeps a static cache alive
+                trials[setting] = time(setting, batches * setting.batch)
+            except RuntimeError as error:  # out of memory, no such kernel, or no compiler
+                say(f"{setting}: {str(error).strip().splitlines()[0][:100]}")
+            return setting in trials
 
-        def attempt(batch: int, cache: str | None) -> None:
-            with suppress(torch.OutOfMemoryError):
-                trials[batch, cache] = time(batch, cache, batch * (2 if self.gpu else 1))
+        def best() -> Setting:
+            return min(trials, key=trials.__getitem__)
 
-        time(2, None, 2)
-        for batch in (16, 32, 48, 64) if self.gpu else (4, 8):
-            attempt(batch, None)
-        attempt(min(trials, key=trials.__getitem__)[0], "static")
-        batch, cache = min(trials, key=trials.__getitem__)
-        frames = self.frames // batch * batch  # a part-filled last batch would count against it
-        best = trials[batch, cache] if frames == batch else time(batch, cache, frames)
-        return best, {"batch": batch, "cache": cache or "dynamic"}
+        for batch in (2, 4, 6, 8, 16, 32, 48, 64) if self.gpu else (4, 8):
+            if not attempt(Setting(batch, BACKENDS[0] if self.gpu else None)):
+                break
+        for backend in BACKENDS[1:] if self.gpu else ():
+            attempt(best()._replace(backend=backend))
+        dynamic = best()
+        for masked in BACKENDS[1:] if self.gpu else (None,):  # a static cache has a mask, which flash cannot take
+            attempt(dynamic._replace(backend=masked, cache="static"))
+        if static := [setting for setting in trials if setting.cache == "static"]:
+            attempt(min(static, key=trials.__getitem__)._replace(cache="compiled"))
+        if not self.gpu:
+            return trials[best()], best()
+        while True:  # longer answers than the trial's may not fit
+            try:
+                return time(best(), self.frames // best().batch * best().batch), best()
+            except torch.OutOfMemoryError:
+                del trials[best()]
 
     def capped(self, gib: int) -> float | None:
         total = torch.cuda.mem_get_info()[1]
@@ -101,14 +120,19 @@ class Bench:
             torch.cuda.set_per_process_memory_fraction(1.0)
 
     def floors(self, flops: float, bandwidth: float, steps: int) -> dict[str, float]:
-        """Milliseconds a frame at the ceilings: arithmetic for the first three, and memory traffic for decoding."""
+        """Milliseconds a frame at the ceilings: arithmetic for images and prompts, and memory traffic for decoding."""
         llama = self.model.language.model
         weights = sum(each.numel() for each in llama.layers.parameters())
-        attention = 2 * len(llama.layers) * PROMPT_TOKENS**2 * llama.config.hidden_size
-        read = (weights + self.model.language.lm_head.weight.numel()) * llama.dtype.itemsize * steps / self.frames
-        read += sum(synthetic.LENGTHS["detailed"]) / 2 * PROMPT_TOKENS * Cache.bytes_per_cell(llama)
-        work = {"sam": SAM_FLOP, "vision": VISION_FLOP, "prefill": 2 * weights * PROMPT_TOKENS + attention}
-        return {name: 1000 * each / flops for name, each in work.items()} | {"decode": 1000 * read / bandwidth}
+        cached = synthetic.PREFIX.index(IMAGE)
+        last_layer = weights / len(llama.layers) - 2 * llama.config.hidden_size**2  # beyond its keys and values
+        prefill = 2 * (weights - last_layer) * (PROMPT_TOKENS - cached)
+        prefill += 2 * (len(llama.layers) - 1) * PROMPT_TOKENS**2 * llama.config.hidden_size
+        tokens = [self.workload.length(target, "detailed") for target in blank_targets(self.work(self.frames))]
+        read = sum(tokens) * PROMPT_TOKENS * Cache.bytes_per_cell(llama)
+        read += steps * (weights + self.model.language.lm_head.weight.numel()) * llama.dtype.itemsize
+        floors = {"sam": SAM_FLOP / flops, "vision": VISION_FLOP / flops}
+        floors["language"] = prefill / flops + read / self.frames / bandwidth
+        return {name: 1000 * each for name, each in floors.items()}
 
 
 @contextmanager
@@ -127,7 +151,7 @@ def _stopwatches() -> Iterator[tuple[Counter[str], Counter[str]]]:
         return call
 
     with ExitStack() as patches:
-        for name, (owner, method) in _STAGES.items():
+        for name, (owner, method) in STAGES.items():
             patches.enter_context(patch.object(owner, method, timed(name, getattr(owner, method))))
         yield spent, calls
 
@@ -136,13 +160,16 @@ def benchmark(hardware: Hardware) -> dict[str, Any]:
     flops, bandwidth = ceilings(hardware)
     with tempfile.TemporaryDirectory() as root:
         bench = Bench(hardware, Path(root))
-        warm_up = bench.time("ours, warm-up", bench.ours(hardware), bench.few) * bench.few / 1000
-        ours = bench.time("ours", bench.ours(hardware), bench.frames)
-        checked = bench.ours(hardware, synthetic.checker(hardware))
+        models = bench.ours(hardware)
+        warm_up = bench.time("ours, warm-up", models, bench.few) * bench.few / 1000
+        ours = bench.time("ours", models, bench.frames)
+        del models  # and its cache
+        checked = bench.ours(hardware, synthetic.checker(bench.siglip, hardware))
         bench.time("ours with checks, warm-up", checked, 1)
         with _stopwatches() as (spent, calls):
             bench.time("ours with checks, stage by stage", checked, bench.frames)
         del checked
+        bench.siglip.cpu()
         stages = {name: 1000 * each / bench.frames for name, each in spent.items()}
         single, (batched, setting) = bench.one_at_a_time(), bench.batched()
         result = {
@@ -153,7 +180,7 @@ def benchmark(hardware: Hardware) -> dict[str, Any]:
             "warm_up_seconds": warm_up,
             "ms_per_frame": ours,
             "batched_ms_per_frame": batched,
-            "batched_setting": setting,
+            "batched_setting": str(setting),
             "one_at_a_time_ms_per_frame": single,
             "vs_batched": batched / ours,
             "vs_one_at_a_time": single / ours,
@@ -161,11 +188,13 @@ def benchmark(hardware: Hardware) -> dict[str, Any]:
             "ceilings": {"tflops": flops / 1e12, "gb_per_second": bandwidth / 1e9},
             "stages": {
                 name: {"ms": stages[name], "floor_ms": floor}
-                for name, floor in bench.floors(flops, bandwidth, calls["decode"]).items()
+                for name, floor in bench.floors(
+                    flops, bandwidth, calls["language"] - (0 if bench.gpu else bench.frames)
+                ).items()
             },
         }
         if bench.gpu:
-            result["capped_ms_per_frame"] = {f"{gib} GiB": bench.capped(gib) for gib in (24, 17)}
+            result["capped_ms_per_frame"] = {f"{gib} GiB": bench.capped(gib) for gib in (24, 18)}
             try:  # last, and guarded, so that a failure of this option costs no other figure
                 compiled = bench.ours(replace(hardware, compiled=True))
                 bench.time("ours with --compile, warm-up", compiled, bench.few)

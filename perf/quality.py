@@ -43,7 +43,7 @@ def names_its_kind(sequence: str, line: str) -> bool:
 def measure(roots: list[Path], fresh: Path | None, describer: str | None, hardware: Hardware) -> dict[str, Any]:
     work = jobs(Selection(tuple(roots)), EVERY) + jobs(Selection((demo.FOLDER,), demo.BENCHMARK), EVERY)
     work += jobs(Selection((fresh,), FRESH), EVERY) if fresh else []
-    setup = prepare(Choice(PRESETS["small"][0], describer or PRESETS["small"][1]), None, lambda: "float32")
+    setup = prepare(Choice(PRESETS["small"][0], describer or PRESETS["small"][1]), None, "float32")
     model = load_chat_describer(setup.describer.folder(), setup.recipe, hardware)
     frames = targets(work)
     right = sorted(model.describe(frames), key=_place)

@@ -1,10 +1,11 @@
 """Speed with real weights on real frames."""
 
 import statistics
+from functools import partial
 from typing import Any
 
 import torch
-from transformers import AutoModelForImageTextToText, Sam2Model, Sam2Processor, SamModel
+from transformers import AutoModelForImageTextToText, Sam2Model, Sam2Processor, SamModel, SamProcessor
 
 from builders.geometry import Rect
 from builders.images import loaders
@@ -38,50 +39,58 @@ def targets(work: list[Job]) -> list[Target]:
 
 
 def small(selection: Selection, hardware: Hardware) -> dict[str, Any]:
-    """The small preset against a float32 loop over the same models, crops and prompts."""
-    setup = prepare(Choice(*PRESETS["small"]), None, lambda: "float32")
+    """The small preset against stock transformers with batched `generate`: same models, precision and prompts."""
+    setup = prepare(Choice(*PRESETS["small"]), None, "float32")
     sam, vlm = setup.segmenter.folder(), setup.describer.folder()
     ours = Models(load_segmenter(sam, hardware), load_chat_describer(vlm, setup.recipe, hardware))
-    plain = Models(
+    stock = Models(
         rivals.StockSam(
-            load_strictly(Sam2Model, sam, torch.float32).to(hardware.device), Sam2Processor.from_pretrained(sam)
+            load_strictly(Sam2Model, sam, hardware.dtype).to(hardware.device),
+            Sam2Processor.from_pretrained(sam),
+            hardware.vision_batch,
         ),
-        rivals.OneByOne(
-            load_strictly(AutoModelForImageTextToText, vlm, torch.float32).to(hardware.device),
+        rivals.BatchedChat(
+            load_strictly(AutoModelForImageTextToText, vlm, hardware.dtype).to(hardware.device),
             Chat(load_processor(vlm), setup.recipe),
         ),
     )
     checked = Models(ours.segmenter, ours.describer, Checker.load(resolve(CHECKER).folder(), hardware))
     work, times = jobs(selection, 100), {}
-    for name, models in (("ours", ours), ("ours_with_checks", checked), ("plain_loop", plain)):
+    for name, models in (("ours", ours), ("ours_with_checks", checked), ("batched_generate", stock)):
         ms_per_frame(models, jobs(selection, 100, limit=1))
-        times[f"{name}_ms_per_frame"] = ms_per_frame(models, work)
-    ratio = times["plain_loop_ms_per_frame"] / times["ours_ms_per_frame"]
+        times[name] = ms_per_frame(models, work)
     return {
         "device": device_name(hardware),
+        "precision": str(hardware.dtype),
         "frames": sum(len(job.keyframes) for job in work),
-        **times,
-        "vs_plain": ratio,
+        "ms_per_frame": times,
+        "vs_batched_generate": times["batched_generate"] / times["ours"],
     }
 
 
 def sam(selection: Selection, hardware: Hardware) -> dict[str, Any]:
-    """SAM ViT-B against `SamPredictor` on the same weights, with the same choice among masks."""
+    """SAM ViT-B against `SamPredictor` and transformers in the same precision. Masks are compared with float32's."""
     folder, frames = resolve(PRESETS["paper"][0]).folder(), targets(jobs(selection, 100))
-    segmenter = load_segmenter(folder, hardware)
-    predictor = rivals.Predictor(to_meta(load_strictly(SamModel, folder, torch.float32)).to(hardware.device))
-    list(segmenter.segment(frames[:1])), predictor.masks(frames[0])
-    ours: list[Any] = []
-    theirs: list[Any] = []
-    our_time = seconds(lambda: ours.extend(each.mask for each in segmenter.segment(frames)))
-    their_time = seconds(lambda: theirs.extend(choose_mask(each.rect, *predictor.masks(each)) for each in frames))
-    ious = [float((a.pixels & b.pixels).sum() / (a.pixels | b.pixels).sum()) for a, b in zip(ours, theirs, strict=True)]
+    meta = to_meta(load_strictly(SamModel, folder, torch.float32)).to(hardware.device)
+    stock = load_strictly(SamModel, folder, hardware.dtype).to(hardware.device)
+    contenders: dict[str, Any] = {
+        "ours": load_segmenter(folder, hardware),
+        "predictor": rivals.Predictor(meta, hardware.dtype),
+        "transformers": rivals.StockSam(stock, SamProcessor.from_pretrained(folder), hardware.vision_batch),
+    }
+    times = {}
+    for name, segmenter in contenders.items():
+        list(segmenter.segment(frames[:1]))
+        times[name] = 1000 * seconds(partial(list, segmenter.segment(frames))) / len(frames)
+    ours = [each.mask.pixels for each in contenders["ours"].segment(frames)]
+    exact = [choose_mask(each.rect, *rivals.Predictor(meta).masks(each)).pixels for each in frames]
+    ious = [float((a & b).sum() / (a | b).sum()) for a, b in zip(ours, exact, strict=True)]
     return {
         "device": device_name(hardware),
+        "precision": str(hardware.dtype),
         "frames": len(frames),
-        "ms_per_frame": 1000 * our_time / len(frames),
-        "predictor_ms_per_frame": 1000 * their_time / len(frames),
-        "vs_predictor": their_time / our_time,
+        "ms_per_frame": times,
+        "vs_best_rival": min(times["predictor"], times["transformers"]) / times["ours"],
         "median_mask_iou": statistics.median(ious),
         "least_mask_iou": min(ious),
     }

@@ -1,22 +1,29 @@
 """What a competent user would write with the stock libraries, as segmenters and describers."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 from more_itertools import chunked
 from segment_anything import SamPredictor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from transformers import CompileConfig, DynamicCache, StaticCache
 
 from builders.record import STYLES, Style
 from builders.streams import mapped_ahead
-from generate.chat import GenerateDescriber
+from generate.chat import BATCH, GenerateDescriber
 from generate.hardware import Hardware
 from generate.osprey.describer import View, view
 from generate.osprey.model import Osprey
 from generate.protocols import Pixels, Said, Target
 from generate.segment.segmenter import choose_mask
+from perf.synthetic import IDS, PREFIX, PROMPT_TOKENS
+from perf.workload import Workload
+
+Tokens = list[tuple[torch.Tensor, torch.Tensor]]  # each frame's image tokens and region tokens
 
 
 def _masked(target: Target, single: Pixels) -> Target:
@@ -26,13 +33,16 @@ def _masked(target: Target, single: Pixels) -> Target:
 
 @dataclass
 class Predictor:
-    """`segment-anything` in float32, an image at a time."""
+    """`segment-anything`, an image at a time. Like ours, only its encoder may run in reduced precision."""
 
     model: Any
+    dtype: torch.dtype = torch.float32
 
     def masks(self, target: Target) -> tuple[Pixels, Callable[[], Pixels]]:
         predictor, box = SamPredictor(self.model), np.array(target.rect)
-        predictor.set_image(np.array(target.image))
+        with torch.autocast(self.model.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            predictor.set_image(np.array(target.image))
+        predictor.features = predictor.features.float()
         return predictor.predict(box=box, multimask_output=False)[0][0], lambda: predictor.predict(box=box)[0]
 
     def segment(self, targets: Iterable[Target]) -> Iterator[Target]:
@@ -63,55 +73,103 @@ class StockSam:
                 yield _masked(target, self.processor.post_process_masks([low], *sizes)[0][0, 0].cpu().numpy())
 
 
-class OneByOne(GenerateDescriber):
-    """A plain loop: one call of `generate` for each text."""
+class BatchedChat(GenerateDescriber):
+    """A model's own `generate`, in full batches that cross sequences."""
 
     def describe(self, targets: Iterable[Target]) -> Iterator[Target]:
-        return (self._describe([target])[0] for target in targets)
+        return (target for batch in chunked(targets, BATCH) for target in self._describe(batch))
+
+
+class Setting(NamedTuple):
+    """How `generate` is run. A `backend` of None leaves the choice of attention kernel to torch."""
+
+    batch: int
+    backend: SDPBackend | None = None
+    cache: Literal["dynamic", "static", "compiled"] = "dynamic"
+
+    def __str__(self) -> str:
+        attention = self.backend.name.lower() if self.backend else "default attention"
+        return f"batches of {self.batch}, {attention}, {self.cache} cache"
 
 
 @dataclass
-class GenerateOsprey:
-    """Osprey through transformers' `generate`.
-
-    With a batch of 1 it is upstream's procedure, which also runs the vision tower again for the second text.
-    """
+class UpstreamOsprey:
+    """Upstream's procedure: one text at a time, each with its own pass of the vision tower and the prompt."""
 
     model: Osprey
-    ids: dict[Style, list[int]]
-    length: Callable[[Target, Style], int]
+    workload: Workload
     hardware: Hardware
-    batch: int = 1
-    cache: str | None = None
 
     def describe(self, targets: Iterable[Target]) -> Iterator[Target]:
-        self.model.language.config._attn_implementation = "sdpa"
-        for views in chunked(mapped_ahead(view, targets), self.batch):
-            shared = self._encode(views) if self.batch > 1 else None
-            answers = [self._answer(views, shared or self._encode(views), style) for style in STYLES]
-            for each, *said in zip(views, *answers, strict=True):
-                yield replace(each.target, said=dict(zip(STYLES, said, strict=True)))
+        for each in mapped_ahead(view, targets):
+            said = {style: self.answer([each], self.encode([each]), style)[0] for style in STYLES}
+            yield replace(each.target, said=said)
 
     @torch.inference_mode()
-    def _encode(self, views: list[View]) -> list[tuple[torch.Tensor, torch.Tensor]]:
-        tokens: list[tuple[torch.Tensor, torch.Tensor]] = []
+    def encode(self, views: list[View]) -> Tokens:
+        tokens: Tokens = []
         for part in chunked(views, self.hardware.vision_batch):
             pixels = torch.stack([each.pixels for each in part]).to(self.hardware.device, self.hardware.dtype)
             tokens += zip(*self.model.vision(pixels, [each.region for each in part]), strict=True)
         return tokens
 
+    def embed(self, ids: list[int], tokens: Tokens) -> torch.Tensor:
+        return torch.stack([self.model.splice(ids, *each) for each in tokens])
+
     @torch.inference_mode()
-    def _answer(self, views: list[View], tokens: list[tuple[torch.Tensor, torch.Tensor]], style: Style) -> list[Said]:
-        lengths = [self.length(each.target, style) for each in views]
+    def answer(self, views: list[View], tokens: Tokens, style: Style, **options: Any) -> list[Said]:
+        """A batch goes on until its longest answer ends."""
+        lengths = [self.workload.length(each.target, style) for each in views]
+        embeds = self.embed(IDS[style], tokens)
+        settings = {"do_sample": True, "temperature": 0.2, "top_p": 0.6, "disable_compile": True} | options
         output = self.model.language.generate(
-            inputs_embeds=torch.stack([self.model.splice(self.ids[style], *each) for each in tokens]),
+            inputs_embeds=embeds,
+            attention_mask=torch.ones(embeds.shape[:2], dtype=torch.long, device=embeds.device),
             min_new_tokens=max(lengths),
             max_new_tokens=max(lengths),
-            do_sample=True,
-            temperature=0.2,
-            top_p=0.6,
             pad_token_id=0,
-            cache_implementation=self.cache,
-            disable_compile=True,
+            **settings,
         )
         return [Said(str(row[:length]), False) for row, length in zip(output.tolist(), lengths, strict=True)]
+
+
+@dataclass
+class BatchedOsprey(UpstreamOsprey):
+    """Batched `generate`. The image is prefilled once, and the cache is wound back to it for the second question."""
+
+    setting: Setting
+
+    def __post_init__(self) -> None:
+        longest = PROMPT_TOKENS + self.workload.longest
+        self.static = None if self.setting.cache == "dynamic" else StaticCache(self.model.language.config, longest)
+        self.options: dict[str, Any] = {}
+        if self.setting.cache == "compiled":
+            self.options = {"disable_compile": False, "compile_config": CompileConfig()}
+            self.options["compile_config"]._compile_all_devices = True
+
+    def describe(self, targets: Iterable[Target]) -> Iterator[Target]:
+        backend = self.setting.backend
+        for views in chunked(mapped_ahead(view, targets), self.setting.batch):
+            with sdpa_kernel([backend, SDPBackend.MATH], set_priority=True) if backend else nullcontext():
+                answers = self._answer_both(views)
+            for each, *said in zip(views, *answers, strict=True):
+                yield replace(each.target, said=dict(zip(STYLES, said, strict=True)))
+
+    @torch.inference_mode()
+    def _answer_both(self, views: list[View]) -> list[list[Said]]:
+        tokens, answers = self.encode(views), []
+        cache = DynamicCache() if self.static is None else self.static
+        prefix = self.embed(PREFIX, tokens)
+        self._rewind(cache, 0)
+        self.model.language.model(inputs_embeds=prefix, past_key_values=cache, use_cache=True)
+        for style in STYLES:
+            self._rewind(cache, prefix.shape[1])
+            answers.append(self.answer(views, tokens, style, past_key_values=cache, **self.options))
+        return answers
+
+    def _rewind(self, cache: Any, length: int) -> None:
+        if self.static is not None:
+            for layer in cache.layers:
+                layer.cumulative_length.fill_(length)
+        elif cache.get_seq_length() > length:
+            cache.crop(length - cache.get_seq_length())

@@ -24,11 +24,8 @@ class Executor:
     def __init__(self):
         self.described, self.loads, self.checker = [], 0, None
 
-    def best_precision(self):
-        return "float32"
-
-    def require_room_for_osprey(self, precision):
-        pass
+    def choose_precision(self, need, asked):
+        return asked or "float32"
 
     def load(self, needs):
         self.loads += 1

@@ -1,6 +1,8 @@
-"""Continuous batching for a stock Llama that answers several questions about one shared prefix."""
+"""Continuous batching for a Llama that answers several questions about one shared prefix."""
 
-from generate.engine.request import Answer, Prompt, Question, Sampler
-from generate.engine.scheduler import Engine
+from generate.engine.engine import Engine
+from generate.engine.repetition import is_looping
+from generate.engine.request import Answer, Question, Request
+from generate.engine.sampling import sample
 
-__all__ = ["Answer", "Engine", "Prompt", "Question", "Sampler"]
+__all__ = ["Answer", "Engine", "Question", "Request", "is_looping", "sample"]

@@ -1,83 +1,60 @@
-"""Keys and values in fixed slots, and the attention that reads them.
+"""The key/value cache: one long row of cells, cut into equal slots.
 
-A slot holds one prompt and the answers to all of its questions, in the order of arrival. Each
-cell is tagged with the question that owns it, or as shared. A step decodes all of a slot's
-answers at once, so the prefix is read once for them all, and nothing is ever moved.
+A slot holds a request's prefix, its questions, and then the tokens of all its answers in their order of
+arrival. Each cell is tagged with the question that owns it, or as shared. All of a slot's answers are
+decoded at once, so its prefix is read once for them all.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention as attention
-from transformers import AttentionInterface
+from torch import Tensor
 
-SHARED, EMPTY = -1, -2
-ATTENTION = "slots"
+from generate.engine.scheduler import Move
+
+SHARED = -1
+
+
+class Window(NamedTuple):
+    """The first `length` cells of `size` sequences, which lie `stride` cells apart from cell `start` on."""
+
+    start: int
+    size: int
+    stride: int
+    length: int
+
+    def of(self, cells: Tensor) -> Tensor:
+        """A (size, length, ...) view of a (cells, ...) tensor."""
+        span = cells[self.start : self.start + self.size * self.stride]
+        return span.unflatten(0, (self.size, self.stride))[:, : self.length]
 
 
 class Cache:
+    """`memory` is (layers, keys and values, cells, heads, head width). Padding writes to the last cell."""
+
     def __init__(self, llama: Any, slots: int, cells: int) -> None:
-        config = llama.config
-        shape = (config.num_hidden_layers, 2, slots, config.num_key_value_heads, cells, config.head_dim)
+        config, self.slots, self.cells = llama.config, slots, cells
+        shape = (config.num_hidden_layers, 2, slots * cells + 1, config.num_key_value_heads, config.head_dim)
         # Zeros, because a masked NaN would still poison the sum.
         self.memory = torch.zeros(shape, dtype=llama.dtype, device=llama.device)
-        self.owners = torch.full((slots, cells), EMPTY, dtype=torch.int8, device=llama.device)
-        self.slots = torch.arange(slots, device=llama.device)[:, None]
+        self.owners = torch.full((slots * cells + 1,), SHARED, device=llama.device)
 
     @staticmethod
     def bytes_per_cell(llama: Any) -> int:
         config = llama.config
         return 2 * config.num_hidden_layers * config.num_key_value_heads * config.head_dim * llama.dtype.itemsize
 
+    def head(self, slot: int, length: int) -> slice:
+        """The first cells of a slot."""
+        return slice(slot * self.cells, slot * self.cells + length)
 
-@dataclass(frozen=True)
-class Prefill:
-    """One prompt goes into `slot`. `mask` is (question tokens, all tokens)."""
+    def move(self, move: Move) -> None:
+        source, destination = self.head(move.source, move.length), self.head(move.destination, move.length)
+        self.memory[:, :, destination] = self.memory[:, :, source]
+        self.owners[destination] = self.owners[source]
 
-    cache: Cache
-    slot: int
-    mask: Tensor
-
-    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        asked, length = self.mask.shape
-        keys, values = self.cache.memory[layer, :, self.slot, :, :length]
-        keys.copy_(key[0])
-        values.copy_(value[0])
-        options: dict[str, Any] = {"scale": scale, "enable_gqa": query.shape[1] != key.shape[1]}
-        # The long prefix needs no mask, which lets it take the fastest kernel.
-        prefix = attention(query[:, :, :-asked], key[:, :, :-asked], value[:, :, :-asked], is_causal=True, **options)
-        questions = attention(query[:, :, -asked:], key, value, self.mask, **options)
-        return torch.cat([prefix.transpose(1, 2), questions.transpose(1, 2)], dim=1)
-
-
-@dataclass(frozen=True)
-class Decode:
-    """One token for each question of each slot, stored at (slots, questions) `cells`.
-
-    `mask` is additive, (slots, 1, queries that share a key head, cells).
-    """
-
-    cache: Cache
-    cells: Tensor
-    mask: Tensor
-
-    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        keys, values = self.cache.memory[layer]
-        keys[self.cache.slots, :, self.cells] = key.transpose(1, 2)
-        values[self.cache.slots, :, self.cells] = value.transpose(1, 2)
-        grouped = query.reshape(len(query), key.shape[1], -1, query.shape[-1])
-        return attention(grouped, keys, values, self.mask, scale=scale).reshape(query.shape).transpose(1, 2)
-
-
-def _attend(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, *_: Any, scaling: float, **kwargs: Any
-) -> tuple[Tensor, None]:
-    return kwargs["slot_step"].attend(module.layer_idx, query, key, value, scaling), None
-
-
-def install(llama: Any) -> None:
-    """Make a stock `LlamaModel` attend through the `slot_step` that each call passes it."""
-    AttentionInterface.register(ATTENTION, _attend)
-    llama.config._attn_implementation = ATTENTION
+    def begin(self, slot: int, shared: Tensor) -> None:
+        """Start a slot with keys and values that every request shares."""
+        cells = self.head(slot, shared.shape[2])
+        self.memory[:, :, cells] = shared
+        self.owners[cells] = SHARED

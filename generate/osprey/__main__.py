@@ -26,10 +26,11 @@ def main(
     """Check that an Osprey checkpoint is what this implementation expects, then describe the demo clip with it."""
     from generate.models import resolve
     from generate.osprey.audit import audit
+    from generate.presets import memory_need
     from generate.worker import Worker
 
     if not no_demo:
-        Worker(device, compiled=False).require_room_for_osprey(None)
+        Worker(device, compiled=False).choose_precision(memory_need(model), None)
     findings = list(audit(resolve(model).folder(), laion))
     for verdict, text in findings:
         print(cli.printable(f"{verdict:<9}{text}"), flush=True)

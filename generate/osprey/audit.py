@@ -12,44 +12,30 @@ from torch import Tensor
 from builders.errors import Refusal
 from generate.models import read_config
 from generate.osprey import checkpoint
-from generate.osprey.model import Osprey
-from generate.presets import osprey_sampling
+from generate.osprey.config import CONFIG_7B, sampling
 
-Finding = tuple[Literal["ok", "DIFFERS", "skipped"], str]
+Finding = tuple[Literal["ok", "note", "DIFFERS", "skipped"], str]
 
 TOKENIZER_SHA256 = "9e556afd44213b6bd1be2b850ebbbd98f5481437a8021afaf58ee7fb1818d347"  # Llama 2's
-CONFIG_7B = {
-    "vocab_size": 32000,
-    "hidden_size": 4096,
-    "intermediate_size": 11008,
-    "num_hidden_layers": 32,
-    "num_attention_heads": 32,
-    "num_key_value_heads": 32,
-    "hidden_act": "silu",
-    "rms_norm_eps": 1e-5,
-    "max_position_embeddings": 4096,
-    "rope_scaling": None,
-    "bos_token_id": 1,
-    "eos_token_id": 2,
-    **checkpoint.SUPPORTED,
-}
 
 
 def audit(folder: Path, laion: Path | None) -> Iterator[Finding]:
     config, tensors = read_config(folder), dict(checkpoint.read_tensors(folder))
     wrong = [
-        f"{name}: {config.get(name)!r}, expected {value!r}"
+        f"{name}: {config[name]!r}, expected {value!r}"
         for name, value in CONFIG_7B.items()
-        if config.get(name) != value
+        if config.get(name, value) != value
     ]
-    yield from _verdicts("config.json", wrong)
-    with torch.device("meta"):
-        yield from _verdicts(f"{len(tensors)} tensors", checkpoint.differences(Osprey(CONFIG_7B), tensors))
+    yield from _verdicts("config.json", [*wrong, *filter(None, [checkpoint.unsupported(config)])])
+    published = checkpoint.empty_model(CONFIG_7B, {})
+    yield from _verdicts(f"{len(tensors)} tensors", checkpoint.differences(published, tensors))
+    if extra := checkpoint.unexpected(published, tensors):
+        yield "note", f"{len(extra)} tensors are not used, such as {extra[0]}"
     tokenizer = folder / "tokenizer.model"
     digest = hashlib.sha256(tokenizer.read_bytes()).hexdigest() if tokenizer.exists() else "nothing: it is missing"
     yield from _verdicts(tokenizer.name, [f"hashes to {digest}, not as Llama 2's"] * (digest != TOKENIZER_SHA256))
-    top_p = osprey_sampling(folder).top_p
-    yield from _verdicts("top-p", [f"{top_p}, expected 0.6; the checkpoint's value is used"] * (top_p != 0.6))
+    top_p = sampling(folder).top_p
+    yield ("ok", "top-p") if top_p == 0.6 else ("note", f"top-p is {top_p}, not 0.6; the checkpoint's value is used")
 
     gammas = {name: tensor for name, tensor in tensors.items() if name.endswith(".gamma")}
     untrained = [f"{name} has its untrained value" for name, tensor in gammas.items() if tensor.abs().max() < 2e-6]

@@ -1,19 +1,22 @@
-"""Load the published checkpoint as it is, strictly."""
+"""Load the published checkpoint as it is. No weight may be missing."""
 
 import pickle
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
+from builders.cli import say
 from builders.errors import Refusal
 from generate.hardware import Hardware
 from generate.models import read_config
 from generate.osprey.model import Osprey
+from generate.progress import progress
 
 TOWER = "model.vision_tower.vision_tower.visual."
 LAION = "open_clip_pytorch_model.bin of laion/CLIP-convnext_large_d_320.laion2B-s29B-b131K-ft-soup"
@@ -24,22 +27,41 @@ _PUBLISHED_PREFIXES = {
     "vision.mask_extractor.": "mask_extractor.",
 }
 _UNUSED = re.compile(rf".*\.rotary_emb\.inv_freq|{re.escape(TOWER)}(trunk\.)?head\..*")
-SUPPORTED = {"model_type": "osprey", "mm_projector_type": "mlp2x_gelu", "mm_use_im_start_end": False}
 
 
 def load(folder: Path, hardware: Hardware) -> Osprey:
-    config = read_config(folder)
-    for name, wanted in SUPPORTED.items():
-        if config.get(name, wanted) != wanted:
-            raise Refusal(f"{folder / 'config.json'} has {name} = {config[name]!r}; only {wanted!r} is supported.")
-    tensors = dict(read_tensors(folder))
-    with torch.device("meta"):
-        model = Osprey(config)
+    config, tensors = read_config(folder), dict(read_tensors(folder))
+    if fault := unsupported(config):
+        raise Refusal(f"{folder / 'config.json'}: {fault}.")
+    model = empty_model(config, tensors)
     if faults := differences(model, tensors):
         hint = f"\nThe vision tower's weights are also in {LAION}." if TOWER in "".join(faults) else ""
         shown = "\n  ".join(faults[:20])
         raise Refusal(f"{folder} differs from Osprey in {len(faults)} tensors:\n  {shown}{hint}")
-    return fill(model, hardware, lambda name, _: tensors[name])
+    if extra := unexpected(model, tensors):
+        say(f"warning: {folder} has {len(extra)} tensors that Osprey does not use, such as {extra[0]}.")
+    tensors = {name: tensors[name] for name in shapes(model)}  # a shard is unmapped once all of these are taken
+    with progress("Loading", sum(each.nbytes // 10**6 for each in tensors.values()), "MB") as advance:
+
+        def take(name: str, _: torch.Size) -> Tensor:
+            advance(tensors[name].nbytes // 10**6)
+            return tensors.pop(name)
+
+        return fill(model, hardware, take)
+
+
+def unsupported(config: dict[str, Any]) -> str | None:
+    """Upstream's inference reads `mm_use_im_start_end` only beside `tune_mm_mlp_adapter`."""
+    if config.get("mm_use_im_start_end") and config.get("tune_mm_mlp_adapter"):
+        return "mm_use_im_start_end with tune_mm_mlp_adapter asks for another prompt, which is not supported"
+    return None
+
+
+def empty_model(config: dict[str, Any], tensors: dict[str, Tensor]) -> Osprey:
+    """On the meta device. The projector is as deep as the checkpoint's, whatever the config calls it."""
+    depth = sum(bool(re.fullmatch(r"model\.mm_projector\.\d+\.weight", name)) for name in tensors)
+    with torch.device("meta"):
+        return Osprey(config, depth or 2)
 
 
 def fill(model: Osprey, hardware: Hardware, tensor: Callable[[str, torch.Size], Tensor]) -> Osprey:
@@ -47,7 +69,8 @@ def fill(model: Osprey, hardware: Hardware, tensor: Callable[[str, torch.Size], 
     weights = {}
     for name, empty in model.state_dict().items():
         dtype = torch.float32 if name.startswith("vision.mask_extractor.") else hardware.dtype
-        weights[name] = tensor(_published(name), empty.shape).to(hardware.device, dtype)
+        # Copied on a CPU too: mapped weights would count as free memory, and be read again and again.
+        weights[name] = tensor(_published(name), empty.shape).to(hardware.device, dtype, copy=True)
     model.load_state_dict(weights, assign=True)
     llama = model.language.model
     llama.rotary_emb = type(llama.rotary_emb)(llama.config).to(hardware.device)  # computed, not stored
@@ -56,16 +79,22 @@ def fill(model: Osprey, hardware: Hardware, tensor: Callable[[str, torch.Size], 
 
 
 def differences(model: Osprey, tensors: dict[str, Tensor]) -> list[str]:
-    shapes = {_published(name): each.shape for name, each in model.state_dict().items()}
+    """What keeps the model from running."""
+    wanted = shapes(model)
     return [
-        *(f"missing: {name}" for name in shapes if name not in tensors),
-        *(f"unexpected: {name}" for name in tensors if name not in shapes and not _UNUSED.fullmatch(name)),
+        *(f"missing: {name}" for name in wanted if name not in tensors),
         *(
             f"{name} has shape {list(tensors[name].shape)}, not {list(shape)}"
-            for name, shape in shapes.items()
+            for name, shape in wanted.items()
             if name in tensors and tensors[name].shape != shape
         ),
     ]
+
+
+def unexpected(model: Osprey, tensors: dict[str, Tensor]) -> list[str]:
+    """Tensors that neither the model nor the published checkpoint has. Upstream ignores them too."""
+    wanted = shapes(model)
+    return [name for name in tensors if name not in wanted and not _UNUSED.fullmatch(name)]
 
 
 def read_tensors(folder: Path) -> Iterator[tuple[str, Tensor]]:
@@ -82,7 +111,8 @@ def read_tensors(folder: Path) -> Iterator[tuple[str, Tensor]]:
             raise Refusal(f"{path} is {cause}. Download it again (with Git, `git lfs pull`).") from None
         for name, tensor in shard.items():
             # transformers 4 renames `gamma` to `weight` on loading, so a saved copy may have either.
-            yield re.sub(r"(\.blocks\.\d+)\.weight$", r"\1.gamma", name), tensor
+            name = re.sub(r"(\.blocks\.\d+)\.weight$", r"\1.gamma", name)
+            yield re.sub(r"(mm_projector)\.(weight|bias)$", r"\1.0.\2", name), tensor  # a `linear` projector
 
 
 def _shards(folder: Path) -> list[Path]:
@@ -95,6 +125,11 @@ def _shards(folder: Path) -> list[Path]:
         if (folder / name).exists():
             return [folder / name]
     raise Refusal(f"{folder} has no weights: expected pytorch_model*.bin or model*.safetensors with their index.")
+
+
+def shapes(model: Osprey) -> dict[str, torch.Size]:
+    """By published name."""
+    return {_published(name): each.shape for name, each in model.state_dict().items()}
 
 
 def _published(name: str) -> str:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from more_itertools import chunked, ilen, longest_common_prefix
+from more_itertools import chunked, longest_common_prefix
 from sentencepiece import SentencePieceProcessor
 from torch import Tensor
 
@@ -16,10 +17,10 @@ from builders.recipe import Recipe
 from builders.record import STYLES, Style
 from builders.streams import mapped_ahead
 from generate.asking import ask, make_engine
-from generate.engine import Prompt, Question
+from generate.engine import Request
 from generate.hardware import Hardware, halving
 from generate.osprey import checkpoint
-from generate.osprey.model import EOS, Osprey, prompt_ids
+from generate.osprey.model import EOS, IMAGE, Osprey, prompt_ids
 from generate.osprey.vision import Region, to_pixels
 from generate.protocols import Said, Target
 
@@ -31,12 +32,6 @@ class View(NamedTuple):
     target: Target
     pixels: Tensor
     region: Region
-
-
-class _Encoded(NamedTuple):
-    target: Target
-    image_tokens: Tensor
-    region_tokens: Tensor
 
 
 def view(target: Target) -> View:
@@ -71,9 +66,9 @@ class OspreyDescriber:
     hardware: Hardware
 
     def __post_init__(self) -> None:
-        self.shared = ilen(longest_common_prefix(self.ids.values()))
-        language = self.model.language
-        self.engine = make_engine(language.model, language.lm_head, [EOS], self.recipe, self.hardware)
+        self.prefix = list(longest_common_prefix(self.ids.values()))
+        llama, head = self.model.language.model, self.model.language.lm_head
+        self.engine = make_engine(llama, head, [EOS], self.recipe, self.hardware, self.prefix.index(IMAGE))
 
     @classmethod
     def load(cls, folder: Path, recipe: Recipe, hardware: Hardware) -> "OspreyDescriber":
@@ -83,24 +78,19 @@ class OspreyDescriber:
 
     def describe(self, targets: Iterable[Target]) -> Iterator[Target]:
         batches = chunked(mapped_ahead(view, targets, self.hardware.ahead), self.hardware.vision_batch)
-        encoded = (each for batch in batches for each in halving(self._encode, batch))
-        for done, answers in self.engine.run(encoded, self._prompt):
+        requests = (each for batch in batches for each in halving(self._requests, batch))
+        for target, answers in self.engine.run(requests):
             said = [Said(self.decode(list(answer.tokens)), answer.cut_off) for answer in answers]
-            yield replace(done.target, said=dict(zip(STYLES, said, strict=True)))
-
-    def question(self, embeds: Tensor, target: Target, style: Style) -> Question:
-        return ask(embeds, self.recipe, target, style)
+            yield replace(target, said=dict(zip(STYLES, said, strict=True)))
 
     @torch.inference_mode()
-    def _encode(self, views: list[View]) -> list[_Encoded]:
+    def _requests(self, views: list[View]) -> list[tuple[Target, Request]]:
         targets, pixels, regions = zip(*views, strict=True)
         tokens = self.model.vision(torch.stack(pixels).to(self.hardware.device, self.hardware.dtype), list(regions))
-        return list(map(_Encoded, targets, *tokens))
+        return [(target, self._request(target, *own)) for target, *own in zip(targets, *tokens, strict=True)]
 
-    def _prompt(self, encoded: _Encoded) -> Prompt:
-        target, *tokens = encoded
-        questions = (
-            self.question(self.model.splice(ids[self.shared :], *tokens), target, style)
-            for style, ids in self.ids.items()
-        )
-        return Prompt(self.model.splice(self.ids["concise"][: self.shared], *tokens), tuple(questions))
+    def _request(self, target: Target, image_tokens: Tensor, region_tokens: Tensor) -> Request:
+        """Splicing copies the tokens, so a request does not keep its whole batch in memory."""
+        embed = partial(self.model.splice, image_tokens=image_tokens, region_tokens=region_tokens)
+        questions = (ask(embed(ids[len(self.prefix) :]), self.recipe, target, style) for style, ids in self.ids.items())
+        return Request(embed(self.prefix), tuple(questions))

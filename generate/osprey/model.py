@@ -45,12 +45,12 @@ def prompt_ids(question: str, encode: Callable[[str], list[int]]) -> list[int]:
 
 
 class Osprey(nn.Module):
-    def __init__(self, config: dict[str, Any]) -> None:
+    def __init__(self, config: dict[str, Any], projector_depth: int = 2) -> None:
         """`config` is the published config.json, whose model type transformers does not know."""
         super().__init__()
         llama = LlamaConfig(**{name: config[name] for name in _LLAMA_FIELDS if config.get(name) is not None})
         self.language = LlamaForCausalLM(llama)
-        self.vision = Vision(llama.hidden_size)
+        self.vision = Vision(llama.hidden_size, projector_depth)
 
     def splice(self, ids: list[int], image_tokens: Tensor, region_tokens: Tensor) -> Tensor:
         """(positions, width) embeddings of `ids`, with the image's and region's vectors in their places."""

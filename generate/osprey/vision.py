@@ -71,11 +71,13 @@ class MaskExtractor(nn.Module):
 
 
 class Vision(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, projector_depth: int) -> None:
         super().__init__()
         self.tower = timm.create_model("convnext_large", num_classes=0)
         self.tower.head = nn.Identity()
-        self.projector = nn.Sequential(nn.Linear(768, width), nn.GELU(), nn.Linear(width, width))
+        self.projector = nn.Sequential(nn.Linear(768, width))
+        for _ in range(projector_depth - 1):
+            self.projector.extend([nn.GELU(), nn.Linear(width, width)])
         self.mask_extractor = MaskExtractor(width)
 
     def stages(self, pixels: Tensor) -> list[Tensor]:

@@ -8,6 +8,7 @@ from torch.nn.functional import max_pool2d, one_hot, pad
 from torch.nn.functional import scaled_dot_product_attention as attention
 
 BLOCK = 512  # queries whose weights stay in the processor's cache
+ALIGNMENT = 8  # fused kernels want one width for queries, keys and values, and a multiple of this
 
 
 def sam_attention(layer: Any, hidden_states: Tensor, **_: Any) -> Tensor:
@@ -26,7 +27,9 @@ def sam_attention(layer: Any, hidden_states: Tensor, **_: Any) -> Tensor:
     by_column = torch.einsum("bnyxc,xkc->bnyxk", query, layer.rel_pos_w[offsets])
     hot = one_hot(steps, side).to(key.dtype)
     places = [each.expand(*key.shape[:-1], side) for each in (hot[:, None], hot)]
-    query, key = torch.cat([query * layer.scale, by_row, by_column], dim=-1), torch.cat([key, *places], dim=-1)
+    filler = key.new_zeros(-2 * side % ALIGNMENT).expand(*key.shape[:-1], -1)  # saves padding them afterwards
+    query = torch.cat([query * layer.scale, by_row, by_column, filler], dim=-1)
+    key = torch.cat([key, *places, filler], dim=-1)
     mixed = _attend(query.flatten(2, 3), key.flatten(2, 3), value.flatten(2, 3), scale=1.0)
     return layer.proj(mixed.transpose(1, 2).reshape(batch, side, side, channels))
 
@@ -46,7 +49,7 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
     """Unmasked attention on (batch, heads, tokens, width), where values may be narrower than keys."""
     if query.is_cpu and query.dtype == torch.bfloat16 and key.shape[2] > BLOCK:
         return _attend_in_blocks(query * scale, key, value)
-    width = -(-key.shape[-1] // 8) * 8  # fused kernels want one width, a multiple of 8
+    width = -(-key.shape[-1] // ALIGNMENT) * ALIGNMENT
     padded = [
         each if each.shape[-1] == width else pad(each, (0, width - each.shape[-1])) for each in (query, key, value)
     ]

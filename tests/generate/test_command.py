@@ -181,14 +181,6 @@ def test_checks_run_later_and_a_retry_keeps_the_better_text(models):
     assert json.loads(Path("dtllm-vlt/statistics.json").read_text())["retried_texts"] == 2
 
 
-def test_the_paper_preset_stops_before_any_download_without_a_gpu(monkeypatch):
-    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
-    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: pytest.fail("downloaded"))
-    message = command("generate", trees.otb(), status=2).stderr
-    assert "16 GiB" in message and "--preset small" in message
-    assert not Path("dtllm-vlt-run").exists()
-
-
 @pytest.mark.parametrize("name", ["./osprey", "/models/osprey", "sam/typo", "sam_vit_b.pth", "osprey"])
 def test_a_mistyped_path_is_not_a_network_error(models, name):
     assert "There is no file or folder" in command(GENERATE, trees.otb(), "--describer", name, status=2).stderr

@@ -18,10 +18,11 @@ from builders.run import Run
 from builders.sequence import Key
 from generate.hardware import Hardware
 from generate.osprey import checkpoint
+from generate.osprey.audit import audit
+from generate.osprey.config import PROMPTS, is_osprey
 from generate.osprey.describer import OspreyDescriber, View, load_tokenizer, view
 from generate.osprey.model import Osprey, prompt_ids
 from generate.osprey.vision import Region, pool, to_pixels
-from generate.presets import OSPREY_PROMPTS
 from generate.protocols import Mask, Target
 from perf.synthetic import recipe
 from tests import trees
@@ -83,7 +84,6 @@ def test_golden_arrays(loaded, name):
         ours[f"res{level + 2}"] = stage[0, ::12, 1 :: 16 >> level, 1 :: 16 >> level]
 
     golden = np.load(GOLDEN / f"{name}.npz")
-    model.language.config._attn_implementation = "sdpa"
     for style, prompt in NAMES.items():
         embeds = model.splice(IDS[style], image_tokens, region_tokens)
         steps = model.language.model.embed_tokens(torch.tensor(golden[f"{prompt}_greedy"][:-1], device=embeds.device))
@@ -102,8 +102,7 @@ def test_golden_ids_through_the_engine(loaded, monkeypatch):
     )
     model, hardware = loaded
     prompts = {
-        style: each.model_copy(update={"max_new_tokens": 16})
-        for style, each in zip(STYLES, OSPREY_PROMPTS, strict=True)
+        style: each.model_copy(update={"max_new_tokens": 16}) for style, each in zip(STYLES, PROMPTS, strict=True)
     }
     greedy = recipe().model_copy(update=prompts | {"sampling": recipe().sampling.model_copy(update={"temperature": 0})})
     describer = OspreyDescriber(model, IDS, json.dumps, greedy, hardware)
@@ -117,7 +116,7 @@ def test_golden_ids_through_the_engine(loaded, monkeypatch):
 
 def test_golden_prompt_ids(shared):
     encode = load_tokenizer(shared / "osprey").encode
-    assert [prompt_ids(prompt.question, encode) for prompt in OSPREY_PROMPTS] == list(IDS.values())
+    assert [prompt_ids(prompt.question, encode) for prompt in PROMPTS] == list(IDS.values())
 
 
 def test_golden_keys_of_the_7b_model():
@@ -125,7 +124,7 @@ def test_golden_keys_of_the_7b_model():
     published = json.loads((GOLDEN / "keys_7b_expected.json").read_text())
     with torch.device("meta"):
         tensors = {key: torch.empty(shape) for key, shape in published.items()}
-        assert checkpoint.differences(Osprey(config), tensors) == []
+        assert checkpoint.differences(Osprey(config), tensors) == checkpoint.unexpected(Osprey(config), tensors) == []
 
 
 def test_a_mask_that_would_vanish_is_seen_in_a_crop():
@@ -147,7 +146,7 @@ def test_golden_safetensors_and_what_differs_is_named(folder):
 
     del tensors[gamma.replace("gamma", "weight")]
     faults = checkpoint.differences(model, tensors | {"extra": expected, "lm_head.weight": expected})
-    assert faults == [f"missing: {gamma}", "unexpected: extra", "lm_head.weight has shape [192], not [32000, 4096]"]
+    assert faults == [f"missing: {gamma}", "lm_head.weight has shape [192], not [32000, 4096]"]
     save_file({"extra": expected}, "model.safetensors")
     with pytest.raises(Refusal, match=r"missing: model\.embed_tokens"):
         checkpoint.load(Path(), CPU)
@@ -156,10 +155,39 @@ def test_golden_safetensors_and_what_differs_is_named(folder):
         checkpoint.load(Path(), CPU)
 
 
+def test_the_loader_accepts_what_upstream_accepts(folder, capsys):
+    config = json.loads((folder / "config.json").read_text()) | {"model_type": "llava", "mm_use_im_start_end": True}
+    tensors = {name: each for name, each in checkpoint.read_tensors(folder) if "mm_projector.2" not in name}
+    tensors = {name.replace("mm_projector.0", "mm_projector"): each for name, each in tensors.items()}  # `linear`
+    torch.save(tensors | {"optimizer.step": torch.ones(1)}, "pytorch_model.bin")
+    trees.write("config.json", json.dumps(config))
+    assert is_osprey(Path())
+    assert len(checkpoint.load(Path(), replace(CPU, dtype=torch.bfloat16)).vision.projector) == 1
+    said = capsys.readouterr().err
+    assert "such as optimizer.step" in said and "Loading: 1,206 of 1,206 MB" in said
+
+    trees.write("config.json", json.dumps(config | {"tune_mm_mlp_adapter": True}))
+    with pytest.raises(Refusal, match="tune_mm_mlp_adapter"):
+        checkpoint.load(Path(), CPU)
+    Path("pytorch_model.bin").unlink()
+
+    trees.write("config.json", '{"model_type": "llama"}')
+    assert not is_osprey(Path())
+    shutil.copy(folder / "pytorch_model.bin.index.json", ".")
+    assert is_osprey(Path())
+
+
+def test_the_audit_only_notes_another_top_p(folder):
+    for path in folder.glob("*"):
+        if path.name != "generation_config.json":
+            Path(path.name).symlink_to(path)
+    assert [verdict for verdict, text in audit(Path(), None) if "top-p" in text] == ["note"]
+
+
 @pytest.mark.models
 def test_golden_checkpoint_runs_through_the_commands(folder, shared, monkeypatch):
-    short = tuple(prompt.model_copy(update={"max_new_tokens": 4}) for prompt in OSPREY_PROMPTS)
-    monkeypatch.setattr("generate.presets.OSPREY_PROMPTS", short)  # random weights would never stop
+    short = tuple(prompt.model_copy(update={"max_new_tokens": 4}) for prompt in PROMPTS)
+    monkeypatch.setattr("generate.osprey.config.PROMPTS", short)  # random weights would never stop
     options = ["--describer", folder, "--device", "cpu", "--preset", "small", "--no-checks", trees.otb()]
     assert "tokenizer.model is missing" in command("generate", *options, status=2).stderr
     shutil.copy(shared / "osprey/tokenizer.model", folder)

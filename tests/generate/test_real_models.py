@@ -51,7 +51,7 @@ def test_the_small_preset_on_real_frames(shared, load):
 
 
 def test_the_shared_image_path_says_what_generate_says():
-    setup = prepare(Choice(PRESETS["small"][0], "HuggingFaceTB/SmolVLM-256M-Instruct"), None, lambda: "float32")
+    setup = prepare(Choice(PRESETS["small"][0], "HuggingFaceTB/SmolVLM-256M-Instruct"), None, "float32")
     folder = setup.describer.folder()
     model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
     chat = Chat(load_processor(folder), setup.recipe)
@@ -77,7 +77,7 @@ def test_other_architectures_load_from_a_folder(language, path):
     options = {"vision_feature_select_strategy": "default", "num_additional_image_tokens": 1, "chat_template": template}
     LlavaProcessor(CLIPImageProcessor(), tokenizer, patch_size=56, **options).save_pretrained("llava")
 
-    setup = prepare(Choice("llava", "llava"), None, lambda: "float32")
+    setup = prepare(Choice("llava", "llava"), None, "float32")
     describer = load_chat_describer(Path("llava"), setup.recipe, EXACT)
     stock = GenerateDescriber(LlavaForConditionalGeneration.from_pretrained("llava"), describer.chat)
     targets = [bunny(), replace(bunny(), rect=Rect(790, 270, 1210, 440))]
@@ -85,6 +85,19 @@ def test_other_architectures_load_from_a_folder(language, path):
     assert [each.said for each in describer.describe(targets)] == [
         next(stock.describe([each])).said for each in targets
     ]
+
+
+def test_both_paths_stop_a_loop_at_the_same_token():
+    setup = prepare(Choice(PRESETS["small"][0], "HuggingFaceTB/SmolVLM-256M-Instruct"), None, "float32")
+    model = AutoModelForImageTextToText.from_pretrained(setup.describer.folder(), dtype=torch.float32)
+    chat = Chat(load_processor(setup.describer.folder()), setup.recipe)
+    (dog,) = chat.processor.tokenizer.encode(" dog", add_special_tokens=False)
+    model.lm_head.register_forward_hook(lambda *call: call[2].index_fill(-1, torch.tensor(dog), 99))
+    for describer in (GenerateDescriber(model, chat), SharedImageDescriber(model, chat, EXACT)):
+        (target,) = describer.describe([bunny()])
+        assert target.said["detailed"] == Said("A" + " dog" * 32, cut_off=True)
+    text = Text("detailed", 0, target.said["detailed"].raw, "", cut_off=True)
+    assert flags(text, text.raw, Thresholds()) == ["repetitive", "cut_off"]
 
 
 def test_the_checks_flag_a_wrong_text():

@@ -14,7 +14,8 @@ from builders.geometry import Rect
 from builders.images import Frame, load_image, loaders
 from builders.sequence import Key
 from generate import demo
-from generate.hardware import Hardware, best_precision
+from generate.devices import best_precision
+from generate.hardware import Hardware
 from generate.models import resolve
 from generate.osprey.describer import view
 from generate.protocols import Mask, Target
