@@ -24,7 +24,7 @@ class PrefixAttention:
     rows: slice
     window: Window
 
-    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> None:
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> None:
         # `is_causal` pairs the first query with the first key, so cached tokens need queries too. Any will do.
         start = self.rows.stop - self.window.length
         padded = (
@@ -61,7 +61,7 @@ class QuestionAttention:
         mask = torch.full_like(seen, -torch.inf, dtype=cache.memory.dtype).masked_fill_(seen, 0)
         return cls(rows, window, mask.repeat(1, heads // cache.memory.shape[3], 1)[:, None])
 
-    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> None:
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> None:
         key, value = self.window.of(keys).transpose(1, 2), self.window.of(values).transpose(1, 2)
         query = queries[self.rows].transpose(1, 2)
         # Fused kernels take a mask or fewer key heads, not both: so heads that share keys count as more tokens.

@@ -38,8 +38,10 @@ class Llama:
         if last:  # nothing reads a prefix's final state
             hidden, normed, cos, sin = (each[: batch.prefixes_from] for each in (hidden, normed, cos, sin))
         queries = self.rotate(attention.q_proj(normed).unflatten(-1, heads), cos, sin)
-        for attend in batch.questions if last else (*batch.questions, *batch.prefixes):
-            attend(queries, keys, values, attention.scaling)
+        for questions in batch.questions:
+            questions.attend(queries, keys, values, attention.scaling)
+        for prefix in () if last else batch.prefixes:
+            prefix.attend(queries, keys, values, attention.scaling)
         _add_linear(hidden, attention.o_proj, queries.flatten(1))
 
         normed = _norm(layer.post_attention_layernorm, hidden)
