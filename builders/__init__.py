@@ -5,7 +5,7 @@ from typing import Any
 
 def __getattr__(name: str) -> Any:
     if name == "load":  # on demand, because it imports `datasets`
-        from builders.builder import load
+        from builders.release.builder import load
 
         return load
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

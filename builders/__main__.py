@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from builders import cli
+from builders.common import cli
 
 app = cli.application("Check benchmarks, import existing text, and export text for trackers.")
 
@@ -24,8 +24,8 @@ def check(
     as_json: cli.Json = False,
 ) -> None:
     """Count what a benchmark holds and list its problems, without loading a model."""
-    from builders.check import check
-    from builders.readers import Selection, discover
+    from builders.benchmarks.discovery import Selection, discover
+    from builders.store.check import check
 
     entries, problems = discover(Selection(tuple(roots), benchmark, split, sequences, not annotations_only))
     summaries, found = check(entries, every, frames=not annotations_only)
@@ -55,10 +55,10 @@ def import_(
 
     Each line of a text file is a frame number from 0, a space and the text.
     """
-    from builders.importing import import_texts
-    from builders.readers import Selection
-    from builders.record import STYLES
-    from builders.run import Run
+    from builders.benchmarks.discovery import Selection
+    from builders.store.importing import import_texts
+    from builders.store.record import STYLES
+    from builders.store.run import Run
 
     folders = {style: folder for style, folder in zip(STYLES, (concise, detailed), strict=True) if folder}
     selection = Selection((root,), benchmark, split, sequences, frames=not annotations_only)
@@ -77,8 +77,8 @@ def export(
     out: Annotated[Path, typer.Option(help="A new folder, or an earlier export to replace.", metavar="DIR")],
 ) -> None:
     """Write the text files that trackers read, and a reader for them that needs nothing but Python 3.8."""
-    from builders.dataset import Dataset
-    from builders.exporting import export
+    from builders.release.dataset import Dataset
+    from builders.release.exporting import export
 
     cli.say(f"Wrote {export(Dataset.open(dataset), out):,} files to {out}.")
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from builders import cli
+from builders.common import cli
 
 app = cli.application("Look at a run's text.")
 
@@ -18,8 +18,8 @@ def review(
     threshold: cli.ThresholdSettings = None,
 ) -> None:
     """Write an offline page on which to accept, edit and reject texts. It shows frames, so keep it private."""
-    from builders.quality import Thresholds
-    from builders.run import Run
+    from builders.release.flags import Thresholds
+    from builders.store.run import Run
     from cards.review import write_review
 
     store = Run.open(run)

@@ -7,12 +7,12 @@ from typing import Any
 import jinja2
 import pyarrow.compute as pc
 
-from builders.markup import markdown
-from builders.quality import CHECKER, FLAGS
-from builders.readers import READERS
-from builders.recipe import Recipe
-from builders.sequence import GRANULARITIES
-from builders.tables import MEANINGS, Release
+from builders.benchmarks.discovery import READERS
+from builders.benchmarks.sequence import GRANULARITIES
+from builders.common.markup import markdown
+from builders.release.flags import CHECKER, FLAGS
+from builders.release.tables import MEANINGS, Release
+from builders.store.recipe import Recipe
 from cards import credits
 from cards.statistics import TOKEN_LIMITS, Json
 

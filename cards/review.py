@@ -11,13 +11,13 @@ from urllib.parse import quote
 import jinja2
 from more_itertools import chunked
 
-from builders import corrections
-from builders.cleanup import clean
-from builders.errors import DataError, Problem, Refusal, warning
-from builders.files import INVENTORY, children, write_atomically
-from builders.quality import FLAGS, Thresholds, flags
-from builders.record import Record
-from builders.run import Run
+from builders.common.errors import DataError, Problem, Refusal, warning
+from builders.common.files import INVENTORY, children, write_atomically
+from builders.release.cleanup import clean
+from builders.release.flags import FLAGS, Thresholds, flags
+from builders.store import corrections
+from builders.store.record import Record
+from builders.store.run import Run
 from cards.thumbnails import Shot, thumbnails
 
 MARK = '<meta name="generator" content="dtllm-vlt review">'

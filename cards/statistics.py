@@ -7,11 +7,11 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from builders.quality import CHECKER, FLAGS
-from builders.readers import official_size
-from builders.record import Header
-from builders.sequence import GRANULARITIES
-from builders.tables import Part, Release
+from builders.benchmarks.discovery import official_size
+from builders.benchmarks.sequence import GRANULARITIES
+from builders.release.flags import CHECKER, FLAGS
+from builders.release.tables import Part, Release
+from builders.store.record import Header
 from cards.lengths import TOKENIZER, Lengths
 
 FORMAT = 1

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageOps
 
-from builders import masks
-from builders.errors import DataError
-from builders.geometry import Box, Rect, Size
-from builders.images import Frame, is_video, load_reduced, loaders
-from builders.record import Header
+from builders.common.errors import DataError
+from builders.media import masks
+from builders.media.frames import Frame, is_video, loaders
+from builders.media.geometry import Box, Rect, Size
+from builders.media.images import load_reduced
+from builders.store.record import Header
 
 WIDE, TALL = 288, 162
 BOX_COLOUR, MASK_COLOUR = (255, 214, 10), (0, 200, 255)

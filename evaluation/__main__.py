@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from builders import cli
-from builders.errors import Problem, Refusal
+from builders.common import cli
+from builders.common.errors import Problem, Refusal
 from evaluation.protocols import PROTOCOLS, default_protocol
 
 ProtocolName = StrEnum("ProtocolName", list(PROTOCOLS))  # type: ignore[misc]
@@ -35,8 +35,8 @@ def run(
     seed: Annotated[int, typer.Option(help="For the shuffled control.", metavar="N")] = 0,
 ) -> None:
     """Track a split under each granularity, a neutral text and shuffled text. Run it again to resume."""
-    from builders.dataset import Dataset
-    from builders.readers import Selection
+    from builders.benchmarks.discovery import Selection
+    from builders.release.dataset import Dataset
     from evaluation import tracking
     from evaluation.conditions import read_conditions
     from evaluation.results import CONDITIONS
@@ -76,8 +76,8 @@ def score(
     as_json: cli.Json = False,
 ) -> None:
     """Compute AUC, normalised precision and precision, and compare several folders with intervals."""
-    from builders.files import replacing
-    from builders.readers import Selection, official_size
+    from builders.benchmarks.discovery import Selection, official_size
+    from builders.common.files import replacing
     from evaluation import scoring
     from evaluation.report import Report
     from evaluation.results import find_results
@@ -134,10 +134,10 @@ def draw(
     """Draw trackers' boxes on frames, with the text in force."""
     import numpy as np
 
-    from builders.boxes import read_boxes
-    from builders.dataset import Dataset
-    from builders.files import write_atomically
-    from builders.readers import Selection
+    from builders.benchmarks.boxes import read_boxes
+    from builders.benchmarks.discovery import Selection
+    from builders.common.files import write_atomically
+    from builders.release.dataset import Dataset
     from evaluation.conditions import read_conditions
     from evaluation.plots import boxes_on_frames
     from evaluation.results import find_results

@@ -3,11 +3,11 @@
 import random
 from collections import Counter
 
-from builders.dataset import Dataset
-from builders.dtllm_texts import Texts
-from builders.errors import Refusal
-from builders.exporting import Timelines, timelines
-from builders.readers import aliases
+from builders.benchmarks.discovery import aliases
+from builders.common.dtllm_texts import Texts
+from builders.common.errors import Refusal
+from builders.release.dataset import Dataset
+from builders.release.exporting import Timelines, timelines
 
 NEUTRAL = "the object"
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from builders.boxes import Boxes, Flags
-from builders.geometry import Size
+from builders.benchmarks.boxes import Boxes, Flags
+from builders.media.geometry import Size
 from evaluation.protocols import Metric, Protocol
 
 Curve = NDArray[np.float64]

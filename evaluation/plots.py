@@ -9,10 +9,10 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from builders.boxes import Boxes
-from builders.footage import pair
-from builders.images import loaders
-from builders.sequence import Sequence
+from builders.benchmarks.boxes import Boxes
+from builders.benchmarks.footage import pair
+from builders.benchmarks.sequence import Sequence
+from builders.media.frames import loaders
 from evaluation.metrics import FRACTIONS, PIXELS
 from evaluation.protocols import Metric
 from evaluation.report import COLUMNS, ORACLE

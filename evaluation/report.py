@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from builders.markup import markdown
+from builders.common.markup import markdown
 from evaluation.protocols import METRICS, Metric
 from evaluation.scoring import Score
 

@@ -6,11 +6,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from builders.dtllm_texts import Texts
-from builders.errors import Refusal
-from builders.files import LITTER
-from builders.readers import aliases
-from builders.sequence import GRANULARITIES, Key
+from builders.benchmarks.discovery import aliases
+from builders.benchmarks.sequence import GRANULARITIES, Key
+from builders.common.dtllm_texts import Texts
+from builders.common.errors import Refusal
+from builders.common.files import LITTER
 
 CONTROLS = ("neutral", "shuffled")
 CONDITIONS = (*GRANULARITIES, *CONTROLS)

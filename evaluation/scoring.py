@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from builders.boxes import Boxes, read_boxes
-from builders.errors import DataError, Problem, Refusal, collecting, warning
-from builders.footage import frame_size, pair
-from builders.geometry import Size
-from builders.readers import Selection, discover
-from builders.readers.otb import TIGER1_FRAMES, TIGER1_SKIPPED
-from builders.sequence import Sequence
+from builders.benchmarks.boxes import Boxes, read_boxes
+from builders.benchmarks.discovery import Selection, discover
+from builders.benchmarks.footage import frame_size, pair
+from builders.benchmarks.otb import TIGER1_FRAMES, TIGER1_SKIPPED
+from builders.benchmarks.sequence import Sequence
+from builders.common.errors import DataError, Problem, Refusal, collecting, warning
+from builders.media.geometry import Size
 from evaluation import metrics
 from evaluation.metrics import Curves, Truth
 from evaluation.protocols import Metric, Protocol

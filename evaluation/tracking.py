@@ -13,15 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from builders import cli
-from builders.boxes import Boxes
-from builders.dtllm_texts import Texts
-from builders.errors import DataError, Problem, Refusal, collecting, warning
-from builders.files import locked, write_atomically
-from builders.footage import pair
-from builders.images import loaders
-from builders.sequence import Sequence
-from builders.streams import mapped_ahead
+from builders.benchmarks.boxes import Boxes
+from builders.benchmarks.footage import pair
+from builders.benchmarks.sequence import Sequence
+from builders.common import cli
+from builders.common.dtllm_texts import Texts
+from builders.common.errors import DataError, Problem, Refusal, collecting, warning
+from builders.common.files import locked, write_atomically
+from builders.common.streams import mapped_ahead
+from builders.media.frames import loaders
 from evaluation.conditions import NEUTRAL
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from builders import cli
-from builders.errors import Refusal
+from builders.common import cli
+from builders.common.errors import Refusal
 
 if TYPE_CHECKING:
     from generate.jobs import Executor
@@ -54,8 +54,8 @@ def main(
 
     Run it again to resume, or with another benchmark to add that.
     """
-    from builders.readers import Selection
-    from builders.run import Run
+    from builders.benchmarks.discovery import Selection
+    from builders.store.run import Run
     from generate import demo as clip
     from generate.annotate import Annotator
     from generate.finish import finish

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from builders import cli
-from builders.errors import Problem
-from builders.readers import Selection, discover, official_size
-from builders.readers.base import Entry
-from builders.run import Run
+from builders.benchmarks.discovery import Selection, discover, official_size
+from builders.benchmarks.reader import Entry
+from builders.common import cli
+from builders.common.errors import Problem
+from builders.store.run import Run
 from generate.jobs import Executor, Job, Needs, Task
 from generate.presets import Choice, Setup, memory_need, prepare
 from generate.progress import progress

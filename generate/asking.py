@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from builders.recipe import Recipe
-from builders.record import Style
+from builders.store.recipe import Recipe
+from builders.store.record import Style
 from generate.engine import Engine, Question, sample
 from generate.hardware import Hardware
 from generate.protocols import Target

@@ -16,10 +16,10 @@ from PIL import Image, ImageOps
 from torch import Tensor
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from builders.errors import Refusal
-from builders.recipe import Recipe
-from builders.record import STYLES, Style
-from builders.streams import mapped_ahead
+from builders.common.errors import Refusal
+from builders.common.streams import mapped_ahead
+from builders.store.recipe import Recipe
+from builders.store.record import STYLES, Style
 from generate.asking import ask, make_engine
 from generate.engine import Request, is_looping
 from generate.hardware import Hardware, halving

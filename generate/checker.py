@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from torch.nn.functional import normalize
 from transformers import AutoModel, AutoProcessor
 
-from builders.cleanup import clean, subject, tidy
-from builders.record import STYLES, Text
-from builders.streams import mapped_ahead
+from builders.common.streams import mapped_ahead
+from builders.release.cleanup import clean, subject, tidy
+from builders.store.record import STYLES, Text
 from generate.hardware import Hardware, halving
 from generate.loading import load_strictly, loading
 from generate.protocols import Target

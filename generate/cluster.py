@@ -8,10 +8,10 @@ from typing import Any
 
 import ray
 
-from builders.cli import say
-from builders.errors import Refusal
-from builders.recipe import Precision
-from builders.sequence import Key
+from builders.benchmarks.sequence import Key
+from builders.common.cli import say
+from builders.common.errors import Refusal
+from builders.store.recipe import Precision
 from generate.chunks import Chunks
 from generate.jobs import Job, Needs, Outcome, Task
 from generate.memory import MemoryNeed

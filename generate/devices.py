@@ -8,8 +8,8 @@ import warnings
 
 import torch
 
-from builders.errors import Refusal
-from builders.recipe import Precision
+from builders.common.errors import Refusal
+from builders.store.recipe import Precision
 
 _OLDER_BUILD = "install a PyTorch that was built for an older CUDA, such as 12.6"
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from builders import cli
-from builders.errors import DataError
+from builders.common import cli
+from builders.common.errors import DataError
 from generate.annotate import Annotator
 from hub import stamp
 from hub.build import Options, build, usage

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from builders.errors import Problem
-from builders.plan import Keyframe
-from builders.recipe import Precision
-from builders.record import Record
+from builders.common.errors import Problem
+from builders.store.plan import Keyframe
+from builders.store.recipe import Precision
+from builders.store.record import Record
 from generate.memory import MemoryNeed
 from generate.presets import Setup
 

@@ -9,7 +9,7 @@ import torch
 from safetensors import SafetensorError
 from transformers.utils import logging
 
-from builders.errors import Refusal
+from builders.common.errors import Refusal
 
 
 @contextmanager

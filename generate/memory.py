@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from builders.recipe import Precision
+from builders.store.recipe import Precision
 
 GIB = 2**30
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from builders.errors import Refusal
-from builders.recipe import Model
+from builders.common.errors import Refusal
+from builders.store.recipe import Model
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _SUFFIXES = (".json", ".txt", ".model", ".jinja", ".safetensors", ".bin")

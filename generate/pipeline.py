@@ -4,15 +4,16 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from builders import masks
-from builders.errors import DataError, Problem
-from builders.geometry import Rect
-from builders.images import Loader, loaders
-from builders.plan import Keyframe
-from builders.quality import Thresholds, text_flags
-from builders.record import STYLES, Record, Style, Text
-from builders.sequence import Key
-from builders.streams import mapped_ahead, read_ahead
+from builders.benchmarks.sequence import Key
+from builders.common.errors import DataError, Problem
+from builders.common.streams import mapped_ahead, read_ahead
+from builders.media import masks
+from builders.media.frames import loaders
+from builders.media.geometry import Rect
+from builders.media.images import Loader
+from builders.release.flags import Thresholds, text_flags
+from builders.store.plan import Keyframe
+from builders.store.record import STYLES, Record, Style, Text
 from generate.checker import Checker
 from generate.jobs import Job, Outcome, Task
 from generate.protocols import Describer, Mask, Said, Segmenter, Target

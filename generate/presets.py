@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from builders.recipe import Precision, Prompt, Recipe, Sampling
+from builders.store.recipe import Precision, Prompt, Recipe, Sampling
 from generate.memory import MemoryNeed
 from generate.models import Source, read_config, resolve
 from generate.osprey import config as osprey

@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from builders.cli import say
+from builders.common.cli import say
 
 LOG_SECONDS = 30
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from builders.geometry import Rect
-from builders.record import Style
-from builders.sequence import Key
+from builders.benchmarks.sequence import Key
+from builders.media.geometry import Rect
+from builders.store.record import Style
 
 Pixels = NDArray[np.bool_]
 
@@ -38,7 +38,7 @@ class Target:
     Attributes:
         rect: Its box, inside the image.
         closer: Describe it from a closer view than usual, as a second try.
-        view: What the describer was shown; see `builders.record.Text`.
+        view: What the describer was shown; see `builders.store.record.Text`.
         fit: How well each text suits the target, once checked.
     """
 

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from builders import corrections
-from builders.check import verified
-from builders.errors import DataError, Problem, Refusal, collecting, warning
-from builders.plan import Plan, locate, make_plan, same_official
-from builders.quality import Thresholds, text_flags
-from builders.readers import READERS
-from builders.readers.base import Entry
-from builders.recipe import Recipe
-from builders.record import Record, Text
-from builders.run import Run
-from builders.sequence import Key, Sequence
+from builders.benchmarks.discovery import READERS
+from builders.benchmarks.reader import Entry
+from builders.benchmarks.sequence import Key, Sequence
+from builders.common.errors import DataError, Problem, Refusal, collecting, warning
+from builders.release.flags import Thresholds, text_flags
+from builders.store import corrections
+from builders.store.check import verified
+from builders.store.plan import Plan, locate, make_plan, same_official
+from builders.store.recipe import Recipe
+from builders.store.record import Record, Text
+from builders.store.run import Run
 from generate.jobs import Job, Task
 
 

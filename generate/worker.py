@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 
-from builders.cli import say
-from builders.errors import Refusal
-from builders.quality import CHECKER
-from builders.recipe import Precision
+from builders.common.cli import say
+from builders.common.errors import Refusal
+from builders.release.flags import CHECKER
+from builders.store.recipe import Precision
 from generate.chat import load_chat_describer
 from generate.checker import Checker
 from generate.devices import best_precision, choose_device, why_no_gpu

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from builders import cli
+from builders.common import cli
 
 app = cli.application("Build the dataset folder from a run, and publish it on the Hugging Face Hub.")
 
@@ -23,9 +23,9 @@ def build(
     frames: cli.FrameRoots = None,
 ) -> None:
     """Write the Parquet files, cards and statistics. Needs no model, benchmark or network."""
-    from builders import corrections as verdicts
-    from builders.quality import Thresholds
-    from builders.run import Run
+    from builders.release.flags import Thresholds
+    from builders.store import corrections as verdicts
+    from builders.store.run import Run
     from hub.build import Options, build, usage
 
     store = Run.open(run)

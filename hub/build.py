@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
-from builders.dataset import CARD, Dataset
-from builders.errors import Problem, Refusal, warning
-from builders.files import replacing, require_replaceable, write_atomically
-from builders.quality import Thresholds
-from builders.run import Run
-from builders.tables import Part, Release, read_release
+from builders.common.errors import Problem, Refusal, warning
+from builders.common.files import replacing, require_replaceable, write_atomically
+from builders.release.dataset import CARD, Dataset
+from builders.release.flags import Thresholds
+from builders.release.tables import Part, Release, read_release
+from builders.store.run import Run
 from hub import stamp
 
 STATISTICS = "statistics.json"

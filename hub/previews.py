@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from builders.errors import DataError, Refusal
-from builders.record import Header
-from builders.sequence import Key
-from builders.tables import Part, Release
+from builders.benchmarks.sequence import Key
+from builders.common.errors import DataError, Refusal
+from builders.release.tables import Part, Release
+from builders.store.record import Header
 from cards.thumbnails import Shot, thumbnails
 
 _IMAGE = pa.struct({"bytes": pa.binary(), "path": pa.string()})

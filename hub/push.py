@@ -13,9 +13,9 @@ from huggingface_hub.hf_api import RepoFile
 from huggingface_hub.utils import validate_repo_id
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
-from builders.dataset import Dataset
-from builders.errors import Refusal
-from builders.files import INVENTORY, inventory
+from builders.common.errors import Refusal
+from builders.common.files import INVENTORY, inventory
+from builders.release.dataset import Dataset
 from cards.card import LOCAL_NAME
 from hub.build import STATISTICS
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import builders
 import cards
-from builders.files import files_under, write_atomically
-from builders.quality import Thresholds
-from builders.run import Run
+from builders.common.files import files_under, write_atomically
+from builders.release.flags import Thresholds
+from builders.store.run import Run
 
 FILE = ".built.json"
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from builders import cli
+from builders.common import cli
 
 if TYPE_CHECKING:
     from generate.hardware import Hardware
@@ -49,7 +49,7 @@ def first_run(root: Path, tokenizer: Path, as_json: cli.Json = False) -> None:
 @app.command()
 def small(roots: Roots, as_json: cli.Json = False) -> None:
     """The small preset against stock transformers with batched `generate`."""
-    from builders.readers import Selection
+    from builders.benchmarks.discovery import Selection
     from perf import real
 
     _show(real.small(Selection(tuple(roots)), _hardware()), as_json)
@@ -58,7 +58,7 @@ def small(roots: Roots, as_json: cli.Json = False) -> None:
 @app.command()
 def sam(roots: Roots, as_json: cli.Json = False) -> None:
     """SAM ViT-B against `SamPredictor` and transformers."""
-    from builders.readers import Selection
+    from builders.benchmarks.discovery import Selection
     from perf import real
 
     _show(real.sam(Selection(tuple(roots)), _hardware()), as_json)

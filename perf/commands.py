@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from builders.cli import say
+from builders.common.cli import say
 
 _LOAD = "from datasets import load_dataset; load_dataset('dtllm-vlt', 'tnl2k_dense_detailed', cache_dir='cache')"
 COMMANDS = {

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from builders import masks
-from builders.images import Frame, loaders
-from builders.plan import locate, make_plan
-from builders.readers import Selection, discover
-from builders.recipe import Model, Recipe, Sampling
-from builders.record import STYLES, Record, Text
-from builders.run import Run
+from builders.benchmarks.discovery import Selection, discover
+from builders.media import masks
+from builders.media.frames import Frame, loaders
+from builders.store.plan import locate, make_plan
+from builders.store.recipe import Model, Recipe, Sampling
+from builders.store.record import STYLES, Record, Text
+from builders.store.run import Run
 from generate.demo import FOLDER
 from generate.presets import CHAT_PROMPTS, PRESETS
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import psutil
 
-from builders.errors import Refusal
-from builders.quality import CHECKER
+from builders.common.errors import Refusal
+from builders.release.flags import CHECKER
 from generate.memory import GIB
 from generate.models import resolve
 from generate.presets import PRESETS

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from PIL import Image
 
-from builders.geometry import Rect
-from builders.plan import Keyframe, locate, make_plan
-from builders.readers import Selection, discover
-from builders.record import Header, Record
-from builders.run import Run
-from builders.sequence import Key
+from builders.benchmarks.discovery import Selection, discover
+from builders.benchmarks.sequence import Key
+from builders.media.geometry import Rect
+from builders.store.plan import Keyframe, locate, make_plan
+from builders.store.record import Header, Record
+from builders.store.run import Run
 from generate.checker import Checker
 from generate.engine.runner import Runner
 from generate.hardware import Hardware

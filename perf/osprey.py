@@ -15,8 +15,8 @@ from segment_anything import sam_model_registry
 from torch.nn.attention import SDPBackend
 from transformers import SamConfig, SamImageProcessor, SamModel, SamProcessor
 
-from builders.cli import say
-from builders.readers import Selection
+from builders.benchmarks.discovery import Selection
+from builders.common.cli import say
 from generate.checker import Checker
 from generate.engine.cache import Cache
 from generate.hardware import Hardware

@@ -10,11 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from builders.cleanup import COLOURS, PHRASE_WORDS, clean, sentences, subject
-from builders.geometry import Rect
-from builders.quality import CHECKER, Thresholds, text_flags
-from builders.readers import Selection
-from builders.record import STYLES, Style, Text
+from builders.benchmarks.discovery import Selection
+from builders.media.geometry import Rect
+from builders.release.cleanup import COLOURS, PHRASE_WORDS, clean, sentences, subject
+from builders.release.flags import CHECKER, Thresholds, text_flags
+from builders.store.record import STYLES, Style, Text
 from generate import demo
 from generate.chat import LEAST_SHARE, MARGIN, load_chat_describer
 from generate.checker import Checker

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from transformers import AutoModelForImageTextToText, Sam2Model, Sam2Processor, SamModel, SamProcessor
 
-from builders.geometry import Rect
-from builders.images import loaders
-from builders.quality import CHECKER
-from builders.readers import Selection
+from builders.benchmarks.discovery import Selection
+from builders.media.frames import loaders
+from builders.media.geometry import Rect
+from builders.release.flags import CHECKER
 from generate.chat import Chat, load_chat_describer, load_processor
 from generate.checker import Checker
 from generate.hardware import Hardware

@@ -12,8 +12,8 @@ from segment_anything import SamPredictor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import CompileConfig, DynamicCache, StaticCache
 
-from builders.record import STYLES, Style
-from builders.streams import mapped_ahead
+from builders.common.streams import mapped_ahead
+from builders.store.record import STYLES, Style
 from generate.chat import BATCH, GenerateDescriber
 from generate.hardware import Hardware
 from generate.osprey.describer import View, view

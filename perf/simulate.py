@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from builders.readers import Selection
-from builders.record import STYLES
+from builders.benchmarks.discovery import Selection
+from builders.store.record import STYLES
 from generate.chunks import Chunks
 from generate.engine import Request
 from generate.engine.llama import Llama

@@ -8,8 +8,8 @@ import torch
 from transformers import SamConfig, SamModel, SiglipConfig, SiglipImageProcessor, SiglipModel
 from transformers.initialization import no_init_weights
 
-from builders.recipe import Model, Recipe, Sampling
-from builders.record import Style
+from builders.store.recipe import Model, Recipe, Sampling
+from builders.store.record import Style
 from generate.checker import TOKENS, Checker
 from generate.hardware import Hardware
 from generate.osprey import checkpoint

@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from unittest.mock import patch
 
-from builders.record import STYLES, Style
+from builders.store.record import STYLES, Style
 from generate.engine import is_looping
 from generate.engine.sequence import Draft
 from generate.osprey.model import EOS

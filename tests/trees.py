@@ -8,9 +8,9 @@ from pathlib import Path
 import av
 from PIL import Image
 
-from builders.footage import pair
-from builders.images import loaders
-from builders.readers import Selection, discover
+from builders.benchmarks.discovery import Selection, discover
+from builders.benchmarks.footage import pair
+from builders.media.frames import loaders
 
 SIZE = (320, 48)
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from builders import cli
-from builders.dataset import Dataset
+from builders.common import cli
+from builders.release.dataset import Dataset
 
 FOLDER = Path(__file__).parent
 BENCHMARK = "big_buck_bunny"

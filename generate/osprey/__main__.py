@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from builders import cli
+from builders.common import cli
 
 app = cli.application()
 

@@ -9,7 +9,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from builders.errors import Refusal
+from builders.common.errors import Refusal
 from generate.models import read_config
 from generate.osprey import checkpoint
 from generate.osprey.config import CONFIG_7B, sampling

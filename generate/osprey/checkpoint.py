@@ -11,8 +11,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from builders.cli import say
-from builders.errors import Refusal
+from builders.common.cli import say
+from builders.common.errors import Refusal
 from generate.hardware import Hardware
 from generate.models import read_config
 from generate.osprey.model import Osprey

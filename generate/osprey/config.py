@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from builders.recipe import Prompt, Sampling
+from builders.store.recipe import Prompt, Sampling
 from generate.memory import MemoryNeed
 from generate.models import read_config
 

@@ -11,11 +11,11 @@ from more_itertools import chunked, longest_common_prefix
 from sentencepiece import SentencePieceProcessor
 from torch import Tensor
 
-from builders.errors import Refusal
-from builders.geometry import Rect
-from builders.recipe import Recipe
-from builders.record import STYLES, Style
-from builders.streams import mapped_ahead
+from builders.common.errors import Refusal
+from builders.common.streams import mapped_ahead
+from builders.media.geometry import Rect
+from builders.store.recipe import Recipe
+from builders.store.record import STYLES, Style
 from generate.asking import ask, make_engine
 from generate.engine import Request
 from generate.hardware import Hardware, halving

@@ -10,7 +10,7 @@ import torch
 from segment_anything import sam_model_registry
 from torch import Tensor
 
-from builders.errors import Refusal
+from builders.common.errors import Refusal
 from generate.hardware import Hardware
 from generate.segment.attention import sam_attention
 

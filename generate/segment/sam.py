@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from transformers import Sam2Model, SamModel
 
-from builders.errors import Refusal
+from builders.common.errors import Refusal
 from generate.hardware import Hardware
 from generate.loading import load_strictly
 from generate.models import read_config

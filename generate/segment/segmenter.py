@@ -12,8 +12,8 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
-from builders.geometry import Rect, Size
-from builders.streams import mapped_ahead
+from builders.common.streams import mapped_ahead
+from builders.media.geometry import Rect, Size
 from generate.hardware import Hardware, halving
 from generate.protocols import Mask, Pixels, Target
 

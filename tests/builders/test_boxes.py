@@ -3,8 +3,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from builders.boxes import read_boxes, read_labels
-from builders.errors import DataError
+from builders.benchmarks.boxes import read_boxes, read_labels
+from builders.common.errors import DataError
 from tests.trees import write
 
 number = st.integers(-4000, 16000).map(lambda quarters: quarters / 4)

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import builders
-from builders.errors import Refusal
+from builders.common.errors import Refusal
 from tests import trees
 from tests.conftest import command
 from tests.stand_ins import GENERATE

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders.cleanup import PHRASE_WORDS, subject, tidy
-from builders.errors import Refusal
-from builders.quality import Thresholds, flags
-from builders.record import Text
+from builders.common.errors import Refusal
+from builders.release.cleanup import PHRASE_WORDS, subject, tidy
+from builders.release.flags import Thresholds, flags
+from builders.store.record import Text
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from builders.errors import DataError
-from builders.images import Frame, load_image, load_reduced, loaders
-from builders.video import count_frames
+from builders.common.errors import DataError
+from builders.media.frames import Frame, loaders
+from builders.media.images import load_image, load_reduced
+from builders.media.video import count_frames
 from tests import trees
 
 GREY = Image.new("L", (8, 4), 100)

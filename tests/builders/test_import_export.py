@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders import dtllm_texts
-from builders.run import Run
+from builders.common import dtllm_texts
+from builders.store.run import Run
 from tests import trees
 from tests.conftest import command
 from tests.stand_ins import GENERATE

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from builders.errors import DataError
-from builders.readers import Selection, discover
+from builders.benchmarks.discovery import Selection, discover
+from builders.common.errors import DataError
 from tests import trees
 from tests.trees import boxes, images, read, shown, write
 

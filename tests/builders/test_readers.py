@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders.errors import DataError, Refusal
-from builders.plan import keyframe_indices, locate, make_plan
-from builders.readers import Selection, discover
+from builders.benchmarks.discovery import Selection, discover
+from builders.common.errors import DataError, Refusal
+from builders.store.plan import keyframe_indices, locate, make_plan
 from tests import trees
 from tests.trees import boxes, flags, images, read, shown, write
 

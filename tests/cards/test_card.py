@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from builders.markup import markdown
+from builders.common.markup import markdown
 from cards.lengths import Lengths, _tokenizer
 from tests import trees
 from tests.conftest import command

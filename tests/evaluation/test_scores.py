@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from builders.boxes import read_boxes
+from builders.benchmarks.boxes import read_boxes
 from evaluation.metrics import Truth, curves
 from evaluation.protocols import METRICS, PROTOCOLS
 from evaluation.results import Results

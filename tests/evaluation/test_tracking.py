@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from builders import dtllm_texts
+from builders.common import dtllm_texts
 from evaluation.conditions import shuffled
 from evaluation.results import CONDITIONS
 from tests import trees

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from builders.dataset import Dataset
-from builders.run import Run
+from builders.release.dataset import Dataset
+from builders.store.run import Run
 from tests import trees
 from tests.conftest import command, finished, python
 from tests.stand_ins import GENERATE

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from builders.files import files_under, replacing
-from builders.run import Run
+from builders.common.files import files_under, replacing
+from builders.store.run import Run
 from tests import trees
 from tests.conftest import command, finished, python
 from tests.stand_ins import GENERATE

@@ -11,11 +11,11 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 
-from builders.errors import Refusal
-from builders.geometry import Rect
-from builders.record import STYLES
-from builders.run import Run
-from builders.sequence import Key
+from builders.benchmarks.sequence import Key
+from builders.common.errors import Refusal
+from builders.media.geometry import Rect
+from builders.store.record import STYLES
+from builders.store.run import Run
 from generate.hardware import Hardware
 from generate.osprey import checkpoint
 from generate.osprey.audit import audit

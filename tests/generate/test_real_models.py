@@ -16,10 +16,10 @@ from transformers import (
     LlavaProcessor,
 )
 
-from builders.geometry import Rect
-from builders.quality import CHECKER, Thresholds, flags
-from builders.record import Text
-from builders.run import Run
+from builders.media.geometry import Rect
+from builders.release.flags import CHECKER, Thresholds, flags
+from builders.store.record import Text
+from builders.store.run import Run
 from generate import demo
 from generate.chat import Chat, GenerateDescriber, SharedImageDescriber, load_chat_describer, load_processor
 from generate.checker import Checker

@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import Sam2Model, Sam2Processor, SamModel
 
-from builders import masks
-from builders.errors import Refusal
-from builders.geometry import Rect
-from builders.images import Frame, load_image, loaders
-from builders.sequence import Key
+from builders.benchmarks.sequence import Key
+from builders.common.errors import Refusal
+from builders.media import masks
+from builders.media.frames import Frame, loaders
+from builders.media.geometry import Rect
+from builders.media.images import load_image
 from generate import demo
 from generate.devices import best_precision
 from generate.hardware import Hardware

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from huggingface_hub import DatasetCard
 
-from builders.dataset import Dataset
+from builders.release.dataset import Dataset
 from tests import trees
 from tests.conftest import DATA, command, finished, python
 from tests.generate.test_command import column, rows

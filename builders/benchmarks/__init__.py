@@ -1,0 +1,1 @@
+"""Read benchmarks and own footage as sequences: one file a benchmark."""

@@ -1,0 +1,77 @@
+"""Read a built dataset, from a folder or from the Hub, without the `datasets` library."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import yaml
+
+from builders.benchmarks.sequence import GRANULARITIES, SPLITS
+from builders.common.errors import Refusal
+from builders.common.files import read_text
+from builders.release.tables import SCHEMA, Part
+
+CARD = "README.md"
+_CONFIG = re.compile(rf"([\w-]+)_({'|'.join(GRANULARITIES)})")
+
+
+def listed_files(card: str) -> dict[Part, str]:
+    """The Parquet file of each part, as a card's front matter lists them. Empty for a card of another kind."""
+    files = {}
+    try:
+        front_matter = card.replace("\r\n", "\n").removeprefix("---\n").partition("\n---\n")[0]
+        for config in yaml.load(front_matter, getattr(yaml, "CSafeLoader", yaml.SafeLoader))["configs"]:
+            for file in config["data_files"] if (match := _CONFIG.fullmatch(config["config_name"])) else ():
+                if match and file["split"] in SPLITS and re.fullmatch(r"data/[\w-]+/[\w-]+\.parquet", file["path"]):
+                    files[Part(match[1], match[2], file["split"])] = file["path"]
+    except (yaml.YAMLError, TypeError, KeyError):
+        return {}
+    return files
+
+
+@dataclass(frozen=True)
+class Dataset:
+    folder: Path
+    files: dict[Part, str]
+
+    @classmethod
+    def open(cls, name: str | Path) -> "Dataset":
+        """A folder, or `OWNER/NAME` or `OWNER/NAME@REVISION` on the Hub."""
+        folder = Path(name).expanduser()
+        if not folder.exists():
+            folder = _download(str(name))
+        files = listed_files(read_text(folder / CARD)) if (folder / CARD).is_file() else {}
+        if not files:
+            raise Refusal(f"{name} is not a dtllm-vlt dataset. `python -m hub build` makes one from a run.")
+        return cls(folder, files)
+
+    def parts(self, config: str) -> list[Part]:
+        if parts := [part for part in self.files if part.config == config]:
+            return parts
+        configs = ", ".join(dict.fromkeys(part.config for part in self.files))
+        raise Refusal(f"The dataset has no config {config!r}. It has: {configs}.")
+
+    def table(self, part: Part) -> pa.Table:
+        path = self.folder / self.files[part]
+        try:
+            return pq.ParquetFile(path).read().select(SCHEMA.names)
+        except (OSError, pa.ArrowException, KeyError):
+            raise Refusal(f"{path} is missing or damaged. Build or download the dataset again.") from None
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    repo, _, revision = name.partition("@")
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo) or Path(repo).parent.is_dir():
+        raise Refusal(f"There is no folder {name!r}. Give a dataset's folder, or its Hub id as OWNER/NAME.")
+    try:
+        wanted = [CARD, "data/*"]
+        return Path(snapshot_download(repo, repo_type="dataset", revision=revision or None, allow_patterns=wanted))
+    except Exception as error:  # the client's transport errors have no common base across its releases
+        raise Refusal(
+            f"There is no folder {name!r}, and downloading it from the Hub failed ({type(error).__name__}). "
+            "Check the name, the network and `hf auth login`."
+        ) from None

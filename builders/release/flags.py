@@ -1,0 +1,82 @@
+"""From a run's scores to the published flags. docs/quality.md gives the evidence for the defaults."""
+
+import math
+import operator
+from collections import Counter
+from dataclasses import dataclass, fields, replace
+
+from builders.common.errors import Refusal
+from builders.release.cleanup import clean
+from builders.store.record import Text
+
+CHECKER = "google/siglip2-base-patch16-224"
+
+FLAGS = {
+    "off_target": "an image-text model finds that the text does not fit the target",
+    "drift": "the kind of object differs from that in the sequence's other texts",
+    "repetitive": "the model repeated itself",
+    "cut_off": "the model was stopped, at its token limit or in a loop",
+    "too_long": "far too long for a concise text",
+    "mask_fallback": "no mask of SAM's agreed with the box, so the box served as the mask",
+    "poor_mask": "the mask's extent agrees poorly with the box",
+    "small_target": "the target is very small",
+    "cropped": "the mask was too small for the whole frame, so the model saw a crop",
+    "undecodable": "the text has bytes that were not valid UTF-8",
+}
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    min_fit: float = -0.03
+    max_drift: float = 0.15
+    min_mask_iou: float = 0.6
+    min_target_side: float = 16
+    max_concise_words: float = 20
+    max_repeats: float = 2
+
+    @classmethod
+    def parse(cls, settings: list[str]) -> "Thresholds":
+        """From `name=value` strings."""
+        thresholds = cls()
+        for setting in settings:
+            name, _, value = setting.partition("=")
+            try:
+                if not math.isfinite(float(value)):
+                    raise ValueError(value)
+                thresholds = replace(thresholds, **{name.strip().replace("-", "_"): float(value)})
+            except (TypeError, ValueError):
+                names = ", ".join(field.name for field in fields(cls))
+                raise Refusal(f"--threshold {setting!r} is not NAME=NUMBER with one of: {names}.") from None
+        return thresholds
+
+
+def flags(text: Text, published: str, limits: Thresholds) -> list[str]:
+    """In the order of `FLAGS`, gravest first."""
+    if text.kind == "official":
+        return ["undecodable"] if "\ufffd" in published else []
+    raised = {
+        "off_target": text.fit is not None and text.fit < limits.min_fit,
+        "drift": text.drift is not None and text.drift > limits.max_drift,
+        "repetitive": _most_repeats(text.raw) > limits.max_repeats,
+        "cut_off": text.cut_off,
+        "too_long": text.kind == "concise" and len(published.split()) > limits.max_concise_words,
+        "mask_fallback": text.mask_source == "box",
+        "poor_mask": text.mask_iou is not None and text.mask_iou < limits.min_mask_iou,
+        "small_target": text.box is not None and text.box[2] * text.box[3] < limits.min_target_side**2,
+        "cropped": text.view == "rescue",
+        "undecodable": "\ufffd" in published,
+    }
+    return [name for name in FLAGS if raised[name]]
+
+
+def text_flags(text: Text, limits: Thresholds) -> set[str]:
+    """The flags that speak of the text itself, which a second try may mend."""
+    return {"off_target", "drift", "repetitive", "cut_off", "too_long"}.intersection(flags(text, clean(text), limits))
+
+
+def _most_repeats(raw: str, run: int = 5) -> int:
+    """How often the commonest run of five words occurs, or one word follows itself."""
+    words = raw.lower().replace(",", " ").split()
+    runs = list(zip(*(words[start:] for start in range(run)), strict=False))
+    stutter = sum(map(operator.eq, words, words[1:])) + 1
+    return max(stutter, 1 if len(set(runs)) == len(runs) else max(Counter(runs).values()))

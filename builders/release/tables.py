@@ -1,0 +1,148 @@
+"""From a run to the dataset's tables: one flat schema, five granularities."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from builders.benchmarks.sequence import GRANULARITIES, Key
+from builders.common.errors import Problem, Refusal, warning
+from builders.media.geometry import Box
+from builders.release.cleanup import clean
+from builders.release.flags import Thresholds, flags
+from builders.store import corrections
+from builders.store.corrections import Correction, Place
+from builders.store.recipe import Recipe
+from builders.store.record import STYLES, Header, Record, Text
+from builders.store.run import Run
+
+_COLUMNS = (
+    ("sequence", pa.string(), "The sequence's name."),
+    ("frame", pa.int32(), "Where the text takes effect, counted from 0 within the annotated range."),
+    ("end_frame", pa.int32(), "The last frame for which it is in force, inclusive."),
+    ("frame_file", pa.string(), "That frame's file, relative to the benchmark's root; null without frames."),
+    ("box", pa.list_(pa.float64()), "x, y, w, h at that frame, as the benchmark's own file has it."),
+    ("text", pa.string(), "One line, never empty."),
+    ("words", pa.int32(), "Its word count."),
+    ("level", pa.string(), "MGIT's official action, activity or story; otherwise null."),
+    ("source", pa.string(), "official, imported, corrected, or the describing model's id."),
+    ("flags", pa.list_(pa.string()), "Reasons for doubt; empty when there are none."),
+)
+SCHEMA = pa.schema((name, kind) for name, kind, _ in _COLUMNS)
+MEANINGS = {name: meaning for name, _, meaning in _COLUMNS}
+
+
+class Row(NamedTuple):
+    sequence: str
+    frame: int
+    end_frame: int
+    frame_file: str | None
+    box: Box | None
+    text: str
+    words: int
+    level: str | None
+    source: str
+    flags: list[str]
+
+
+class Part(NamedTuple):
+    """One split of one config."""
+
+    benchmark: str
+    granularity: str
+    split: str
+
+    @property
+    def config(self) -> str:
+        return f"{self.benchmark}_{self.granularity}"
+
+
+@dataclass
+class Release:
+    """All that a dataset folder is made from. No table is empty.
+
+    Attributes:
+        unfinished: Sequences that generation still owes.
+        unchecked: How many generated or imported texts the image-text check has not seen.
+        retried: How many texts come from a second, closer look.
+        dropped: How many texts have no row, because they were rejected or empty.
+    """
+
+    thresholds: Thresholds
+    unfinished: list[Key]
+    tables: dict[Part, pa.Table] = field(default_factory=dict)
+    headers: list[Header] = field(default_factory=list)
+    recipes: dict[str, Recipe] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    unchecked: int = 0
+    retried: int = 0
+    dropped: int = 0
+
+
+def read_release(run: Run, thresholds: Thresholds) -> Release:
+    release = Release(thresholds, run.unfinished())
+    verdicts = corrections.stored(run)
+    for (benchmark, split), records in groupby(run.records(), key=lambda record: record.header.key[:2]):
+        recipe = run.recipe(benchmark)
+        digests = (None, recipe and recipe.digest)
+        rows = defaultdict(list)
+        for record in records:
+            if record.header.recipe not in digests:
+                raise Refusal(run.mixed_recipes(record.header.key))
+            if recipe and record.header.recipe:
+                release.recipes[benchmark] = recipe
+            release.headers.append(record.header)
+            for granularity, row in _rows(record, verdicts, release):
+                rows[granularity].append(row)
+        for granularity in filter(rows.__contains__, GRANULARITIES):
+            columns = list(zip(*rows[granularity], strict=True))
+            release.tables[Part(benchmark, granularity, split)] = pa.table(columns, schema=SCHEMA)
+    for (key, frame, style), left in verdicts.items():
+        message = f"the {style} text of {key} at frame {frame} is no longer {left.original!r}"
+        remedy = "These verdicts are kept but not applied. Review the new text."
+        release.problems.append(warning("stale correction", run.folder / corrections.FILE, message, remedy))
+    return release
+
+
+def _rows(record: Record, verdicts: dict[Place, Correction], release: Release) -> Iterator[tuple[str, Row]]:
+    """The record's rows by granularity. The verdicts that apply are taken out of `verdicts`."""
+    header, last = record.header, record.header.length - 1
+
+    def row(text: Text) -> Row | None:
+        line, source, place = clean(text), text.source, (header.key, text.frame, text.kind)
+        raised = flags(text, line, release.thresholds)
+        if place in verdicts and verdicts[place].original == line:
+            verdict, raised = verdicts.pop(place), []
+            if verdict.verdict != "accept":
+                line, source = verdict.text if verdict.verdict == "edit" else "", "corrected"
+        if not line:
+            release.dropped += 1
+            return None
+        end = last if text.end_frame is None else text.end_frame
+        return Row(
+            header.key.name,
+            text.frame,
+            end,
+            text.frame_file,
+            text.box,
+            line,
+            len(line.split()),
+            text.level,
+            source,
+            raised,
+        )
+
+    yield from (("official", each) for each in map(row, record.official) if each)
+    for style in STYLES:
+        texts = [text for text in record.texts if text.kind == style]
+        release.unchecked += sum(text.fit is None for text in texts)
+        release.retried += sum(text.retry == "closer" for text in texts)
+        rows = list(filter(None, map(row, texts)))
+        if rows and rows[0].frame == header.first:  # a later text must never stand in for the first
+            yield f"initial_{style}", rows[0]
+        ends = [each.frame - 1 for each in rows[1:]] + [last]
+        for each, end in zip(() if header.withheld else rows, ends, strict=False):
+            yield f"dense_{style}", each._replace(end_frame=end)

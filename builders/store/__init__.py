@@ -1,0 +1,1 @@
+"""The run folder: recipes, texts as they were made, and corrections."""

@@ -1,0 +1,127 @@
+"""Store text that exists already: a benchmark's own, and files in the format of the paper's authors."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from builders.benchmarks.discovery import Selection, discover, spelling
+from builders.benchmarks.reader import split_lists, split_named
+from builders.benchmarks.sequence import Key
+from builders.common.errors import DataError, Problem, Refusal, collecting, warning
+from builders.common.files import children, read_text
+from builders.store.plan import Located, locate, make_plan, same_official
+from builders.store.record import IMPORTED, Record, Style, Text
+from builders.store.run import Run
+
+PAPER_INTERVAL = 100
+_LINE = re.compile(r"""\s*(-?\d{1,12})(?:\.0)?(?:[ \t]+|[,;:][ \t]*|$)(.*)""")
+
+
+def import_texts(
+    selection: Selection, folders: dict[Style, Path], run: Run, *, overwrite: bool = False
+) -> tuple[Counter[str], list[Problem]]:
+    """Returns how many sequences, official texts and imported texts were stored, and the problems."""
+    entries, problems = discover(selection)
+    files: dict[Key, dict[Style, Path]] = defaultdict(dict)
+    for style, folder in folders.items():
+        for key, path in _match_files(folder, [entry.key for entry in entries], problems).items():
+            files[key][style] = path
+    counts: Counter[str] = Counter()
+    with run.claim():
+        for entry in entries:
+            record = None
+            with collecting(problems):
+                located = locate(entry.read(), frames=selection.frames)
+                record = _merged(located, files[entry.key], run.get(entry.key), overwrite, problems)
+            if record:
+                run.put(record)
+                if record.has_imported_text:
+                    run.forget(entry.key)  # generation will leave it alone
+                counts.update(["sequences", *(text.source for text in record.texts)])
+    return counts, problems
+
+
+def _match_files(folder: Path, keys: list[Key], problems: list[Problem]) -> dict[Key, Path]:
+    paths = [path for path in children(folder) if path.suffix.lower() == ".txt"]
+    if not paths:
+        raise Refusal(f"{folder} holds no <sequence>.txt files.")
+    named_splits = set(map(split_named, re.split(r"[-_]", folder.absolute().name)))
+    by_name = defaultdict(list)
+    for key in keys:
+        by_name[key.name].append(key)
+    benchmarks = {key.benchmark for key in keys}
+    matched = {}
+    for path in paths:
+        names = {spelling(benchmark, path.stem) for benchmark in benchmarks}
+        found = [key for name in names for key in by_name.get(name, ())]
+        found = [key for key in found if key.split in named_splits] or found
+        if len(found) == 1:
+            matched[found[0]] = path
+        elif found:
+            message = f"it could be for {' or '.join(map(str, found))}"
+            problems.append(Problem("error", "ambiguous sequence", str(path), message, "Add --split."))
+        elif any(name in split_lists(benchmark) for name in names for benchmark in benchmarks):
+            problems.append(warning("sequence not here", path, "not downloaded or not selected", "It is left out."))
+        else:
+            remedy = "Files must be named <sequence>.txt."
+            problems.append(Problem("error", "unknown sequence", str(path), "no sequence has this name", remedy))
+    return matched
+
+
+def _merged(
+    located: Located, files: dict[Style, Path], old: Record | None, overwrite: bool, problems: list[Problem]
+) -> Record:
+    plan = make_plan(located, PAPER_INTERVAL)
+    problems += plan.problems
+    new = [text for style, path in files.items() for text in _read_texts(path, style, located, problems)]
+    if old is None or not old.described:
+        return Record(plan.header, (*plan.official, *new))
+
+    same_boxes = old.header.digest == plan.header.digest
+    replaced = {text.kind for text in new} if same_boxes else {"concise", "detailed"}
+    lost = [text for text in old.described if text.kind in replaced and (text.source != IMPORTED or not same_boxes)]
+    if lost and not overwrite:
+        cause = "the run has generated text for it" if same_boxes else "the run has text made for other boxes"
+        raise DataError("text exists", plan.header.key, cause, "Use another --run, or add --overwrite.")
+    if not same_boxes:
+        return Record(plan.header, (*plan.official, *new))
+    official = old.official if located.footage is None and same_official(old, located.sequence) else plan.official
+    kept = (text for text in old.described if text.kind not in replaced)
+    return Record(replace(old.header, root=plan.header.root), (*official, *kept, *new))
+
+
+def _read_texts(path: Path, style: Style, located: Located, problems: list[Problem]) -> list[Text]:
+    texts = []
+    for frame, line in _read_lines(path).items():
+        if not 0 <= frame < located.length:
+            message = f"frame {frame} is outside the sequence's {located.length} frames"
+            problems.append(Problem("error", "frame past the end", str(path), message, "The line is left out."))
+        elif not line:
+            problems.append(warning("empty text", path, f"frame {frame} has no text", "The line is left out."))
+        elif frame >= len(located.visible) or not located.visible[frame]:
+            remedy = "The line is left out, and the text before it stays in force."
+            problems.append(warning("text for an absent target", path, f"frame {frame}", remedy))
+        else:
+            keyframe = located.keyframe(frame)
+            texts.append(Text(style, frame, line, IMPORTED, keyframe.box, keyframe.file))
+    if texts and (first := int(located.visible.argmax())) not in (text.frame for text in texts):
+        remedy = "The sequence gets no initial text. Frames count from 0."
+        problems.append(warning("no first text", path, f"no line for frame {first}", remedy))
+    return texts
+
+
+def _read_lines(path: Path) -> dict[int, str]:
+    lines: dict[int, str] = {}
+    remedy = "Each line is a frame number, a space and the text, in UTF-8."
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        match = _LINE.fullmatch(line)
+        if "\ufffd" in line:
+            raise DataError("bad text file", path, f"line {number} is not valid UTF-8", remedy)
+        if match is None and lines and line.strip():
+            raise DataError("bad text file", path, f"line {number} does not start with a frame number", remedy)
+        if match and lines.setdefault(int(match[1]), match[2].strip()) != match[2].strip():
+            raise DataError("bad text file", path, f"line {number} repeats frame {match[1]}", "Keep one of them.")
+    if not lines:
+        raise DataError("bad text file", path, "no line starts with a frame number", remedy)
+    return lines
