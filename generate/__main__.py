@@ -11,7 +11,7 @@ from builders.common import cli
 from builders.common.errors import Refusal
 
 if TYPE_CHECKING:
-    from generate.jobs import Executor
+    from generate.executor.jobs import Executor
 
 Preset = StrEnum("Preset", ["paper", "small"])
 Precision = StrEnum("Precision", ["float32", "bfloat16"])
@@ -98,11 +98,11 @@ def main(
 
 def _start(address: str | None, workers: int | None, device: str | None, compiled: bool) -> "Executor":
     if address is None:
-        from generate.worker import Worker
+        from generate.executor.local import Worker
 
         return Worker(device, compiled)
     try:
-        from generate.cluster import Cluster
+        from generate.executor.ray import Cluster
     except ModuleNotFoundError:
         raise Refusal("--ray needs Ray: pip install ray") from None
     return Cluster(address, workers, device, compiled)

@@ -10,7 +10,7 @@ from builders.benchmarks.reader import Entry
 from builders.common import cli
 from builders.common.errors import Problem
 from builders.store.run import Run
-from generate.jobs import Executor, Job, Needs, Task
+from generate.executor.jobs import Executor, Job, Needs, Task
 from generate.presets import Choice, Setup, memory_need, prepare
 from generate.progress import progress
 from generate.survey import Shard, Survey, revisits, survey

@@ -15,9 +15,9 @@ from transformers import AutoModel, AutoProcessor
 from builders.common.streams import mapped_ahead
 from builders.release.cleanup import clean, subject, tidy
 from builders.store.record import STYLES, Text
-from generate.hardware import Hardware, halving
-from generate.loading import load_strictly, loading
-from generate.protocols import Target
+from generate.models.hardware import Hardware, halving
+from generate.models.loading import load_strictly, loading
+from generate.target import Target
 
 Vectors = NDArray[np.float32]
 

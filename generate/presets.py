@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from builders.store.recipe import Precision, Prompt, Recipe, Sampling
-from generate.memory import MemoryNeed
-from generate.models import Source, read_config, resolve
-from generate.osprey import config as osprey
+from generate.describe.osprey import config as osprey
+from generate.models.memory import MemoryNeed
+from generate.models.sources import Source, read_config, resolve
 
 PRESETS = {
     "paper": ("facebook/sam-vit-base", osprey.HUB_ID),

@@ -18,7 +18,7 @@ from builders.store.plan import Plan, locate, make_plan, same_official
 from builders.store.recipe import Recipe
 from builders.store.record import Record, Text
 from builders.store.run import Run
-from generate.jobs import Job, Task
+from generate.executor.jobs import Job, Task
 
 
 class Shard(NamedTuple):

@@ -9,7 +9,7 @@ import typer
 from builders.common import cli
 
 if TYPE_CHECKING:
-    from generate.hardware import Hardware
+    from generate.models.hardware import Hardware
 
 Roots = Annotated[list[Path], typer.Argument(help="Benchmark folders with frames.", metavar="ROOT...")]
 
@@ -109,8 +109,8 @@ def _hardware() -> "Hardware":
     import torch
     from transformers.utils import logging
 
-    from generate.devices import best_precision, choose_device
-    from generate.hardware import Hardware
+    from generate.models.devices import best_precision, choose_device
+    from generate.models.hardware import Hardware
 
     logging.set_verbosity_error()
     device = choose_device(None)

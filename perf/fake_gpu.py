@@ -17,7 +17,7 @@ from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from generate.memory import GIB
+from generate.models.memory import GIB
 from perf.roofline import ATTENTION, Card, Kernel
 
 CONTEXT = GIB // 2  # what CUDA itself takes of a card

@@ -13,8 +13,8 @@ import psutil
 
 from builders.common.errors import Refusal
 from builders.release.flags import CHECKER
-from generate.memory import GIB
-from generate.models import resolve
+from generate.models.memory import GIB
+from generate.models.sources import resolve
 from generate.presets import PRESETS
 from perf.commands import child_environment, measure
 from perf.model_hub import serving

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 from more_itertools import constrained_batches
 
-from generate.hardware import Hardware
-from generate.osprey import checkpoint
-from generate.osprey.config import CONFIG_7B, PROMPTS
-from generate.osprey.describer import load_tokenizer
-from generate.osprey.model import EOS, prompt_ids
+from generate.describe.osprey import checkpoint
+from generate.describe.osprey.config import CONFIG_7B, PROMPTS
+from generate.describe.osprey.describer import load_tokenizer
+from generate.describe.osprey.model import EOS, prompt_ids
+from generate.models.hardware import Hardware
 from perf.synthetic import random_tensor
 
 SHARD_BYTES = 10**10  # transformers 4's default

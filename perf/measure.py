@@ -18,13 +18,13 @@ from builders.store.plan import Keyframe, locate, make_plan
 from builders.store.record import Header, Record
 from builders.store.run import Run
 from generate.checker import Checker
-from generate.engine.runner import Runner
-from generate.hardware import Hardware
-from generate.jobs import Job
-from generate.osprey.describer import OspreyDescriber
-from generate.pipeline import Models, process
-from generate.protocols import Target
+from generate.describe.engine.runner import Runner
+from generate.describe.osprey.describer import OspreyDescriber
+from generate.executor.jobs import Job
+from generate.executor.pipeline import Models, process
+from generate.models.hardware import Hardware
 from generate.segment.segmenter import SamSegmenter
+from generate.target import Target
 
 STAGES = {
     "sam": (SamSegmenter, "_segment"),

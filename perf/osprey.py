@@ -18,12 +18,12 @@ from transformers import SamConfig, SamImageProcessor, SamModel, SamProcessor
 from builders.benchmarks.discovery import Selection
 from builders.common.cli import say
 from generate.checker import Checker
-from generate.engine.cache import Cache
-from generate.hardware import Hardware
-from generate.jobs import Job
-from generate.memory import GIB
-from generate.osprey.model import IMAGE
-from generate.pipeline import Models
+from generate.describe.engine.cache import Cache
+from generate.describe.osprey.model import IMAGE
+from generate.executor.jobs import Job
+from generate.executor.pipeline import Models
+from generate.models.hardware import Hardware
+from generate.models.memory import GIB
 from perf import corpus, rivals, synthetic
 from perf.measure import STAGES, blank_targets, ceilings, device_name, jobs, ms_per_frame, seconds
 from perf.rivals import Setting

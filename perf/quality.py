@@ -16,12 +16,12 @@ from builders.release.cleanup import COLOURS, PHRASE_WORDS, clean, sentences, su
 from builders.release.flags import CHECKER, Thresholds, text_flags
 from builders.store.record import STYLES, Style, Text
 from generate import demo
-from generate.chat import LEAST_SHARE, MARGIN, load_chat_describer
 from generate.checker import Checker
-from generate.hardware import Hardware
-from generate.models import resolve
+from generate.describe.chat import LEAST_SHARE, MARGIN, load_chat_describer
+from generate.models.hardware import Hardware
+from generate.models.sources import resolve
 from generate.presets import PRESETS, Choice, prepare
-from generate.protocols import Said, Target
+from generate.target import Said, Target
 from perf.measure import jobs
 from perf.real import targets
 

@@ -11,17 +11,17 @@ from builders.benchmarks.discovery import Selection
 from builders.media.frames import loaders
 from builders.media.geometry import Rect
 from builders.release.flags import CHECKER
-from generate.chat import Chat, load_chat_describer, load_processor
 from generate.checker import Checker
-from generate.hardware import Hardware
-from generate.jobs import Job
-from generate.loading import load_strictly
-from generate.models import resolve
-from generate.pipeline import Models
+from generate.describe.chat import Chat, load_chat_describer, load_processor
+from generate.executor.jobs import Job
+from generate.executor.pipeline import Models
+from generate.models.hardware import Hardware
+from generate.models.loading import load_strictly
+from generate.models.sources import resolve
 from generate.presets import PRESETS, Choice, prepare
-from generate.protocols import Target
 from generate.segment import load_segmenter
 from generate.segment.segmenter import choose_mask
+from generate.target import Target
 from perf import rivals
 from perf.measure import device_name, jobs, ms_per_frame, seconds
 from perf.meta_weights import to_meta

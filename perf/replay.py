@@ -7,9 +7,9 @@ from typing import Any
 
 from torch import Tensor
 
-from generate.engine.llama import Llama
-from generate.engine.runner import Runner
-from generate.engine.scheduler import Step
+from generate.describe.engine.llama import Llama
+from generate.describe.engine.runner import Runner
+from generate.describe.engine.scheduler import Step
 from perf.fake_gpu import FakeGpu
 
 

@@ -14,12 +14,12 @@ from transformers import CompileConfig, DynamicCache, StaticCache
 
 from builders.common.streams import mapped_ahead
 from builders.store.record import STYLES, Style
-from generate.chat import BATCH, GenerateDescriber
-from generate.hardware import Hardware
-from generate.osprey.describer import View, view
-from generate.osprey.model import Osprey
-from generate.protocols import Pixels, Said, Target
+from generate.describe.chat import BATCH, GenerateDescriber
+from generate.describe.osprey.describer import View, view
+from generate.describe.osprey.model import Osprey
+from generate.models.hardware import Hardware
 from generate.segment.segmenter import choose_mask
+from generate.target import Pixels, Said, Target
 from perf.synthetic import IDS, PREFIX, PROMPT_TOKENS
 from perf.workload import Workload
 

@@ -15,16 +15,16 @@ from torch import nn
 
 from builders.benchmarks.discovery import Selection
 from builders.store.record import STYLES
-from generate.chunks import Chunks
-from generate.engine import Request
-from generate.engine.llama import Llama
-from generate.engine.runner import Runner
-from generate.hardware import Hardware
-from generate.jobs import Job, Outcome
-from generate.memory import GIB
-from generate.osprey.describer import OspreyDescriber
-from generate.pipeline import Models, process
-from generate.protocols import Target
+from generate.describe.engine import Request
+from generate.describe.engine.llama import Llama
+from generate.describe.engine.runner import Runner
+from generate.describe.osprey.describer import OspreyDescriber
+from generate.executor.chunks import Chunks
+from generate.executor.jobs import Job, Outcome
+from generate.executor.pipeline import Models, process
+from generate.models.hardware import Hardware
+from generate.models.memory import GIB
+from generate.target import Target
 from perf import corpus, synthetic
 from perf.fake_gpu import FakeGpu
 from perf.measure import STAGES, blank_jobs, blank_targets, jobs

@@ -11,11 +11,11 @@ from transformers.initialization import no_init_weights
 from builders.store.recipe import Model, Recipe, Sampling
 from builders.store.record import Style
 from generate.checker import TOKENS, Checker
-from generate.hardware import Hardware
-from generate.osprey import checkpoint
-from generate.osprey.config import CONFIG_7B, PROMPTS
-from generate.osprey.describer import OspreyDescriber
-from generate.osprey.model import BOS, IMAGE, MASK, POS, Osprey
+from generate.describe.osprey import checkpoint
+from generate.describe.osprey.config import CONFIG_7B, PROMPTS
+from generate.describe.osprey.describer import OspreyDescriber
+from generate.describe.osprey.model import BOS, IMAGE, MASK, POS, Osprey
+from generate.models.hardware import Hardware
 from generate.segment.sam import Sam
 from generate.segment.segmenter import SamSegmenter
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 from builders.store.record import STYLES, Style
-from generate.engine import is_looping
-from generate.engine.sequence import Draft
-from generate.osprey.model import EOS
-from generate.protocols import Target
+from generate.describe.engine import is_looping
+from generate.describe.engine.sequence import Draft
+from generate.describe.osprey.model import EOS
+from generate.target import Target
 
 CONCISE_TOKENS = (4, 10)
 # The token counts of the reference answers in Osprey's description benchmark (CircleRadon/Osprey).

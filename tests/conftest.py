@@ -80,7 +80,7 @@ def command(line, *arguments, status=0):
     from typer.testing import CliRunner
 
     package, *words = line.split()
-    app = import_module(f"{package}.__main__").app
+    app = import_module(package if "." in package else f"{package}.__main__").app
     result = CliRunner().invoke(app, [*words, *map(str, arguments)], catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from generate.pipeline import Models, process
-from generate.protocols import Mask, Said
+from generate.executor.pipeline import Models, process
+from generate.target import Mask, Said
 from tests import trees
 
 GENERATE = "generate --segmenter sam --describer vlm --no-checks --every 2"

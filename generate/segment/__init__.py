@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from generate.hardware import Hardware
+from generate.models.hardware import Hardware
 from generate.segment.sam import Sam
 from generate.segment.segmenter import SamSegmenter
 

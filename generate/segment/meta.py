@@ -11,7 +11,7 @@ from segment_anything import sam_model_registry
 from torch import Tensor
 
 from builders.common.errors import Refusal
-from generate.hardware import Hardware
+from generate.models.hardware import Hardware
 from generate.segment.attention import sam_attention
 
 _SIZES = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}

@@ -10,9 +10,9 @@ from torch import Tensor
 from transformers import Sam2Model, SamModel
 
 from builders.common.errors import Refusal
-from generate.hardware import Hardware
-from generate.loading import load_strictly
-from generate.models import read_config
+from generate.models.hardware import Hardware
+from generate.models.loading import load_strictly
+from generate.models.sources import read_config
 from generate.segment.attention import hiera_attention, sam_attention
 
 

@@ -14,8 +14,8 @@ from torch.nn.functional import interpolate, pad
 
 from builders.common.streams import mapped_ahead
 from builders.media.geometry import Rect, Size
-from generate.hardware import Hardware, halving
-from generate.protocols import Mask, Pixels, Target
+from generate.models.hardware import Hardware, halving
+from generate.target import Mask, Pixels, Target
 
 SIDE = 1024
 AGREEMENT = 0.5

@@ -13,7 +13,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import LlamaConfig, LlamaModel
 
-from generate.engine import Engine, Question, Request, sample
+from generate.describe.engine import Engine, Question, Request, sample
 from generate.segment.attention import hiera_attention, sam_attention
 from tests.generate.test_engine import needs_gpu
 
@@ -34,7 +34,7 @@ def calls(monkeypatch):
         shapes.append(tuple(tensors[0].shape))
         return result
 
-    monkeypatch.setattr("generate.engine.attention.scaled_dot_product_attention", checked)
+    monkeypatch.setattr("generate.describe.engine.attention.scaled_dot_product_attention", checked)
     monkeypatch.setattr("generate.segment.attention.attention", checked)
     torch.manual_seed(0)
     return shapes

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ray.cluster_utils import Cluster as Machines
 
-from generate import cluster
-from generate.chunks import Chunks
-from generate.osprey.config import CONFIG_7B, memory_need
+from generate.describe.osprey.config import CONFIG_7B, memory_need
+from generate.executor import ray as cluster
+from generate.executor.chunks import Chunks
 from perf.measure import blank_jobs
 from tests import stand_ins, trees
 from tests.conftest import REPOSITORY, command

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from generate import memory
-from generate.devices import choose_device
-from generate.memory import GIB
-from generate.worker import Worker
+from generate.executor.local import Worker
+from generate.models import memory
+from generate.models.devices import choose_device
+from generate.models.memory import GIB
 from tests import trees
 from tests.conftest import command
 
@@ -39,7 +39,7 @@ def machine(monkeypatch):
         }
         for name, fact in facts.items():
             monkeypatch.setattr(torch.cuda, name, fact)
-        monkeypatch.setattr("generate.worker.available_bytes", lambda _: free * GIB)
+        monkeypatch.setattr("generate.executor.local.available_bytes", lambda _: free * GIB)
 
     return install
 
@@ -99,7 +99,7 @@ def test_too_little_memory(machine, monkeypatch):
         "--device", "cpu", "--precision", "bfloat16"
     )
     machine(free=24)
-    monkeypatch.setattr("generate.worker.best_precision", lambda _: "float32")
+    monkeypatch.setattr("generate.executor.local.best_precision", lambda _: "float32")
     message = refusal("--device", "cpu")
     assert "needs 35 GiB" in message and "With --precision bfloat16 it needs 18" in message
 

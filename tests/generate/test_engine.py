@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import LlamaConfig, LlamaForCausalLM, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
-from generate.engine import Answer, Engine, Question, Request, is_looping, sample
-from generate.engine.llama import Llama
-from generate.engine.runner import Runner
-from generate.engine.scheduler import Scheduler
-from generate.hardware import halving
+from generate.describe.engine import Answer, Engine, Question, Request, is_looping, sample
+from generate.describe.engine.llama import Llama
+from generate.describe.engine.runner import Runner
+from generate.describe.engine.scheduler import Scheduler
+from generate.models.hardware import halving
 
 STOPS, WIDTH = (2, 3), 32
 GREEDY, SAMPLED = sample, partial(sample, temperature=1.0, top_k=8, top_p=0.9)

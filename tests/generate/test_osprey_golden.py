@@ -16,14 +16,14 @@ from builders.common.errors import Refusal
 from builders.media.geometry import Rect
 from builders.store.record import STYLES
 from builders.store.run import Run
-from generate.hardware import Hardware
-from generate.osprey import checkpoint
-from generate.osprey.audit import audit
-from generate.osprey.config import PROMPTS, is_osprey
-from generate.osprey.describer import OspreyDescriber, View, load_tokenizer, view
-from generate.osprey.model import Osprey, prompt_ids
-from generate.osprey.vision import Region, pool, to_pixels
-from generate.protocols import Mask, Target
+from generate.describe.osprey import checkpoint
+from generate.describe.osprey.audit import audit
+from generate.describe.osprey.config import PROMPTS, is_osprey
+from generate.describe.osprey.describer import OspreyDescriber, View, load_tokenizer, view
+from generate.describe.osprey.model import Osprey, prompt_ids
+from generate.describe.osprey.vision import Region, pool, to_pixels
+from generate.models.hardware import Hardware
+from generate.target import Mask, Target
 from perf.synthetic import recipe
 from tests import trees
 from tests.conftest import DATA, command
@@ -98,7 +98,8 @@ def test_golden_arrays(loaded, name):
 def test_golden_ids_through_the_engine(loaded, monkeypatch):
     # The goldens show the model even the mask that vanishes.
     monkeypatch.setattr(
-        "generate.osprey.describer.view", lambda each: View(each, to_pixels(each.image), Region.of(each.mask.pixels))
+        "generate.describe.osprey.describer.view",
+        lambda each: View(each, to_pixels(each.image), Region.of(each.mask.pixels)),
     )
     model, hardware = loaded
     prompts = {
@@ -187,7 +188,7 @@ def test_the_audit_only_notes_another_top_p(folder):
 @pytest.mark.models
 def test_golden_checkpoint_runs_through_the_commands(folder, shared, monkeypatch):
     short = tuple(prompt.model_copy(update={"max_new_tokens": 4}) for prompt in PROMPTS)
-    monkeypatch.setattr("generate.osprey.config.PROMPTS", short)  # random weights would never stop
+    monkeypatch.setattr("generate.describe.osprey.config.PROMPTS", short)  # random weights would never stop
     options = ["--describer", folder, "--device", "cpu", "--preset", "small", "--no-checks", trees.otb()]
     assert "tokenizer.model is missing" in command("generate", *options, status=2).stderr
     shutil.copy(shared / "osprey/tokenizer.model", folder)

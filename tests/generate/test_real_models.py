@@ -21,11 +21,11 @@ from builders.release.flags import CHECKER, Thresholds, flags
 from builders.store.record import Text
 from builders.store.run import Run
 from generate import demo
-from generate.chat import Chat, GenerateDescriber, SharedImageDescriber, load_chat_describer, load_processor
 from generate.checker import Checker
-from generate.models import resolve
+from generate.describe.chat import Chat, GenerateDescriber, SharedImageDescriber, load_chat_describer, load_processor
+from generate.models.sources import resolve
 from generate.presets import PRESETS, Choice, prepare
-from generate.protocols import Said
+from generate.target import Said
 from tests import trees
 from tests.conftest import command, finished, python
 from tests.generate.test_command import rows

@@ -15,13 +15,13 @@ from builders.media.frames import Frame, loaders
 from builders.media.geometry import Rect
 from builders.media.images import load_image
 from generate import demo
-from generate.devices import best_precision
-from generate.hardware import Hardware
-from generate.models import resolve
-from generate.osprey.describer import view
-from generate.protocols import Mask, Target
+from generate.describe.osprey.describer import view
+from generate.models.devices import best_precision
+from generate.models.hardware import Hardware
+from generate.models.sources import resolve
 from generate.segment import attention, load_segmenter
 from generate.segment.segmenter import choose_mask
+from generate.target import Mask, Target
 from perf.meta_weights import to_meta
 from perf.rivals import Predictor, StockSam
 from tests import trees

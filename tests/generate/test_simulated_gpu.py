@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-from generate.engine import llama
-from generate.memory import GIB
-from generate.osprey.config import CONFIG_7B, memory_need
-from generate.osprey.describer import OspreyDescriber
+from generate.describe.engine import llama
+from generate.describe.osprey.config import CONFIG_7B, memory_need
+from generate.describe.osprey.describer import OspreyDescriber
+from generate.models.memory import GIB
 from generate.segment import attention
 from perf.fake_gpu import CONTEXT, GpuFault
 from perf.roofline import CARDS

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import rms_norm
 
-from generate.engine.batch import Batch
-from generate.engine.cache import Cache
+from generate.describe.engine.batch import Batch
+from generate.describe.engine.cache import Cache
 
 
 class Llama:

@@ -8,12 +8,12 @@ import torch
 from more_itertools import peekable
 from torch import nn
 
-from generate.engine.batch import Batcher
-from generate.engine.cache import Cache
-from generate.engine.llama import Llama
-from generate.engine.request import Answer, Request
-from generate.engine.runner import Runner, Sampler
-from generate.engine.scheduler import Scheduler, Step
+from generate.describe.engine.batch import Batcher
+from generate.describe.engine.cache import Cache
+from generate.describe.engine.llama import Llama
+from generate.describe.engine.request import Answer, Request
+from generate.describe.engine.runner import Runner, Sampler
+from generate.describe.engine.scheduler import Scheduler, Step
 
 Item = TypeVar("Item")
 

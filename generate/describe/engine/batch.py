@@ -8,10 +8,10 @@ import torch
 from more_itertools import split_when
 from torch import Tensor
 
-from generate.engine.attention import PrefixAttention, QuestionAttention
-from generate.engine.cache import SHARED, Cache, Window
-from generate.engine.scheduler import Step
-from generate.engine.sequence import Sequence
+from generate.describe.engine.attention import PrefixAttention, QuestionAttention
+from generate.describe.engine.cache import SHARED, Cache, Window
+from generate.describe.engine.scheduler import Step
+from generate.describe.engine.sequence import Sequence
 
 
 @dataclass(frozen=True)

@@ -24,10 +24,10 @@ def main(
     no_demo: Annotated[bool, cli.flag("--no-demo", "Only look at the files.")] = False,
 ) -> None:
     """Check that an Osprey checkpoint is what this implementation expects, then describe the demo clip with it."""
-    from generate.models import resolve
-    from generate.osprey.audit import audit
+    from generate.describe.osprey.audit import audit
+    from generate.executor.local import Worker
+    from generate.models.sources import resolve
     from generate.presets import memory_need
-    from generate.worker import Worker
 
     if not no_demo:
         Worker(device, compiled=False).choose_precision(memory_need(model), None)

@@ -8,7 +8,7 @@ from builders.common.errors import Problem
 from builders.store.plan import Keyframe
 from builders.store.recipe import Precision
 from builders.store.record import Record
-from generate.memory import MemoryNeed
+from generate.models.memory import MemoryNeed
 from generate.presets import Setup
 
 Task = Literal["describe", "check", "retry"]

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from generate.jobs import Job
+from generate.executor.jobs import Job
 
 # Keyframes. A GPU's engine runs part-empty at the end of each chunk, so chunks are small only if the whole job is.
 GPU_CHUNK, CPU_CHUNK = (64, 1024), (1, 32)

@@ -16,13 +16,13 @@ from builders.common.streams import mapped_ahead
 from builders.media.geometry import Rect
 from builders.store.recipe import Recipe
 from builders.store.record import STYLES, Style
-from generate.asking import ask, make_engine
-from generate.engine import Request
-from generate.hardware import Hardware, halving
-from generate.osprey import checkpoint
-from generate.osprey.model import EOS, IMAGE, Osprey, prompt_ids
-from generate.osprey.vision import Region, to_pixels
-from generate.protocols import Said, Target
+from generate.describe.decoding import ask, make_engine
+from generate.describe.engine import Request
+from generate.describe.osprey import checkpoint
+from generate.describe.osprey.model import EOS, IMAGE, Osprey, prompt_ids
+from generate.describe.osprey.vision import Region, to_pixels
+from generate.models.hardware import Hardware, halving
+from generate.target import Said, Target
 
 CLOSER_MARGIN = 1.0
 MAX_ASPECT = 64  # the first resize enlarges the short side to 512

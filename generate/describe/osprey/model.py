@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from generate.osprey.vision import Vision
+from generate.describe.osprey.vision import Vision
 
 BOS, EOS = 1, 2
 IMAGE, MASK, POS = -200, 32000, 32001  # placeholders, outside the embedding table

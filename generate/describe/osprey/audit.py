@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from builders.common.errors import Refusal
-from generate.models import read_config
-from generate.osprey import checkpoint
-from generate.osprey.config import CONFIG_7B, sampling
+from generate.describe.osprey import checkpoint
+from generate.describe.osprey.config import CONFIG_7B, sampling
+from generate.models.sources import read_config
 
 Finding = tuple[Literal["ok", "note", "DIFFERS", "skipped"], str]
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from generate.engine.scheduler import Move
+from generate.describe.engine.scheduler import Move
 
 SHARED = -1
 

@@ -15,8 +15,8 @@ from builders.release.flags import Thresholds, text_flags
 from builders.store.plan import Keyframe
 from builders.store.record import STYLES, Record, Style, Text
 from generate.checker import Checker
-from generate.jobs import Job, Outcome, Task
-from generate.protocols import Describer, Mask, Said, Segmenter, Target
+from generate.executor.jobs import Job, Outcome, Task
+from generate.target import Describer, Mask, Said, Segmenter, Target
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from torch import Tensor
 
 from builders.common.cli import say
 from builders.common.errors import Refusal
-from generate.hardware import Hardware
-from generate.models import read_config
-from generate.osprey.model import Osprey
+from generate.describe.osprey.model import Osprey
+from generate.models.hardware import Hardware
+from generate.models.sources import read_config
 from generate.progress import progress
 
 TOWER = "model.vision_tower.vision_tower.visual."

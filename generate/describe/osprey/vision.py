@@ -9,7 +9,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from generate.protocols import Pixels
+from generate.target import Pixels
 
 SIDE = 512
 GRIDS = (128, 64, 32, 16)

@@ -20,11 +20,11 @@ from builders.common.errors import Refusal
 from builders.common.streams import mapped_ahead
 from builders.store.recipe import Recipe
 from builders.store.record import STYLES, Style
-from generate.asking import ask, make_engine
-from generate.engine import Request, is_looping
-from generate.hardware import Hardware, halving
-from generate.loading import load_strictly, loading
-from generate.protocols import Describer, Said, Target
+from generate.describe.decoding import ask, make_engine
+from generate.describe.engine import Request, is_looping
+from generate.models.hardware import Hardware, halving
+from generate.models.loading import load_strictly, loading
+from generate.target import Describer, Said, Target
 
 SIDE = 512
 MARGIN, CLOSER_MARGIN = 0.5, 0.15

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import pad, scaled_dot_product_attention
 
-from generate.engine.cache import SHARED, Cache, Window
+from generate.describe.engine.cache import SHARED, Cache, Window
 
 # cuDNN would build a plan for each new shape, and nearly every step of decoding has one.
 _WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]

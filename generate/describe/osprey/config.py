@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from builders.store.recipe import Prompt, Sampling
-from generate.memory import MemoryNeed
-from generate.models import read_config
+from generate.models.memory import MemoryNeed
+from generate.models.sources import read_config
 
 HUB_ID = "sunshine-lwt/Osprey-7b"
 CONFIG_7B: dict[str, Any] = {

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from generate.engine.batch import Batcher
-from generate.engine.llama import Llama
-from generate.engine.request import Question, Request
-from generate.engine.scheduler import Step
-from generate.engine.sequence import Sequence
+from generate.describe.engine.batch import Batcher
+from generate.describe.engine.llama import Llama
+from generate.describe.engine.request import Question, Request
+from generate.describe.engine.scheduler import Step
+from generate.describe.engine.sequence import Sequence
 
 Sampler = Callable[[Tensor, Tensor], Tensor]
 

@@ -11,16 +11,16 @@ from builders.common.cli import say
 from builders.common.errors import Refusal
 from builders.release.flags import CHECKER
 from builders.store.recipe import Precision
-from generate.chat import load_chat_describer
 from generate.checker import Checker
-from generate.devices import best_precision, choose_device, why_no_gpu
-from generate.hardware import Hardware, available_bytes
-from generate.jobs import Job, Needs, Outcome, Task
-from generate.memory import GIB, MemoryNeed
-from generate.models import resolve
-from generate.osprey.config import is_osprey
-from generate.osprey.describer import OspreyDescriber
-from generate.pipeline import Models, process
+from generate.describe.chat import load_chat_describer
+from generate.describe.osprey.config import is_osprey
+from generate.describe.osprey.describer import OspreyDescriber
+from generate.executor.jobs import Job, Needs, Outcome, Task
+from generate.executor.pipeline import Models, process
+from generate.models.devices import best_precision, choose_device, why_no_gpu
+from generate.models.hardware import Hardware, available_bytes
+from generate.models.memory import GIB, MemoryNeed
+from generate.models.sources import resolve
 from generate.presets import Setup, memory_need
 from generate.segment import load_segmenter
 

@@ -4,8 +4,8 @@ import random
 from dataclasses import dataclass, field
 from typing import Any
 
-from generate.engine.repetition import is_looping
-from generate.engine.request import Answer, Question, Request
+from generate.describe.engine.repetition import is_looping
+from generate.describe.engine.request import Answer, Question, Request
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import torch
 
-from generate.memory import GIB, available_host_bytes
+from generate.models.memory import GIB, available_host_bytes
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from builders.store.recipe import Recipe
 from builders.store.record import Style
-from generate.engine import Engine, Question, sample
-from generate.hardware import Hardware
-from generate.protocols import Target
+from generate.describe.engine import Engine, Question, sample
+from generate.models.hardware import Hardware
+from generate.target import Target
 
 
 def make_engine(

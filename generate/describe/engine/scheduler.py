@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from generate.engine.request import Request
-from generate.engine.sequence import Draft, Sequence
+from generate.describe.engine.request import Request
+from generate.describe.engine.sequence import Draft, Sequence
 
 
 class Move(NamedTuple):

@@ -12,9 +12,9 @@ from builders.benchmarks.sequence import Key
 from builders.common.cli import say
 from builders.common.errors import Refusal
 from builders.store.recipe import Precision
-from generate.chunks import Chunks
-from generate.jobs import Job, Needs, Outcome, Task
-from generate.memory import MemoryNeed
+from generate.executor.chunks import Chunks
+from generate.executor.jobs import Job, Needs, Outcome, Task
+from generate.models.memory import MemoryNeed
 from generate.presets import memory_need
 
 RESTARTS = 3  # of one worker, without any work done between them
@@ -28,7 +28,7 @@ class _Actor:
 
     def call(self, method: str, *arguments: Any) -> tuple[Any, str | None]:
         """The worker is made here and not in `__init__`, where Ray would report a refusal as a death."""
-        from generate.worker import Worker
+        from generate.executor.local import Worker
 
         self.worker = self.worker or Worker(*self.options)
         return getattr(self.worker, method)(*arguments), self.worker.notice

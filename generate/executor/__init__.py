@@ -1,0 +1,1 @@
+"""Where the models run: in this process, or on Ray."""
