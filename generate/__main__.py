@@ -59,7 +59,7 @@ def main(
     from generate import demo as clip
     from generate.annotate import Annotator
     from generate.finish import finish
-    from generate.presets import PRESETS, Choice
+    from generate.presets import PRESETS, Options
     from generate.survey import Shard
     from hub.build import require_output
 
@@ -78,7 +78,7 @@ def main(
     run = run or Path(f"{out}-run")
     require_output(out, run)
     models = PRESETS[preset or ("small" if demo else "paper")]
-    choice = Choice(
+    options = Options(
         segmenter or models[0], describer or models[1], every, seed, cast(Any, precision and precision.value)
     )
     selection = Selection(tuple(roots or ()), benchmark, split, sequences)
@@ -89,7 +89,7 @@ def main(
     if checks_only:
         annotator.check(selection)
     else:
-        annotator.annotate(selection, choice, part, retry)
+        annotator.annotate(selection, options, part, retry)
     finish(annotator, out, wait_for_others=part is not None)
     if demo:
         clip.show(out)

@@ -11,7 +11,7 @@ from builders.common import cli
 from builders.common.errors import Problem
 from builders.store.run import Run
 from generate.executor.jobs import Executor, Job, Needs, Task
-from generate.presets import Choice, Setup, memory_need, prepare
+from generate.presets import Options, Setup, memory_need, prepare
 from generate.progress import progress
 from generate.survey import Shard, Survey, revisits, survey
 
@@ -32,9 +32,9 @@ class Annotator:
     def executor(self) -> Executor:
         return self.start_executor()
 
-    def annotate(self, selection: Selection, choice: Choice, shard: Shard | None = None, retry: bool = False) -> None:
+    def annotate(self, selection: Selection, options: Options, shard: Shard | None = None, retry: bool = False) -> None:
         entries = self._discover(selection)
-        setups = {name: self._setup(name, choice) for name in dict.fromkeys(e.key.benchmark for e in entries)}
+        setups = {name: self._setup(name, options) for name in dict.fromkeys(e.key.benchmark for e in entries)}
         own = shard.keys(entries) if shard else {entry.key for entry in entries}
         with self.run.claim(f"shard-{shard.number}-of-{shard.total}" if shard else "all"):
             found = survey(entries, own, self.run, {name: setup.recipe for name, setup in setups.items()})
@@ -62,19 +62,19 @@ class Annotator:
         self._report(problems)
         return entries
 
-    def _setup(self, benchmark: str, choice: Choice) -> Setup:
+    def _setup(self, benchmark: str, options: Options) -> Setup:
         stored = self.run.recipe(benchmark)
         if stored:
-            precision = choice.precision or stored.precision
+            precision = options.precision or stored.precision
         else:  # hardware that will not do is refused here, before any weights are downloaded
-            precision = self.executor.choose_precision(memory_need(choice.describer), choice.precision)
-        setup = prepare(choice, stored, precision)
+            precision = self.executor.choose_precision(memory_need(options.describer), options.precision)
+        setup = prepare(options, stored, precision)
         self.run.require(benchmark, setup.recipe)
         return setup
 
     def _begin(self, found: Survey, setups: dict[str, Setup]) -> None:
         for key, digest in found.owed.items():
-            self.run.expect(key, digest)
+            self.run.mark_pending(key, digest)
         for benchmark, setup in setups.items():
             self.run.adopt(benchmark, setup.recipe)
         for record in found.rewrite:

@@ -74,12 +74,13 @@ class Checker:
         targets, pixels = zip(*batch, strict=True)
         images = _unit(self.model.get_image_features(torch.cat(pixels).to(self.hardware.device, self.hardware.dtype)))
         everyday = self._subject_vectors([f"a {thing}" for thing in EVERYDAY_THINGS.split()])
-        lines = [tidy(said.raw, style, t.view, said.cut_off) for t in targets for style, said in t.said.items()]
+        lines = [tidy(said.raw, style, t.view, said.cut_off) for t in targets for style, said in t.captions.items()]
         # The subject gets half the weight, so that a right setting cannot excuse a wrong object.
         texts = iter((self._text_vectors(lines) + self._subject_vectors(list(map(subject, lines)))) / 2)
         return [
             replace(
-                target, fit={style: _rounded(image @ next(texts) - (everyday @ image).max()) for style in target.said}
+                target,
+                fit={style: _rounded(image @ next(texts) - (everyday @ image).max()) for style in target.captions},
             )
             for target, image in zip(targets, images, strict=True)
         ]

@@ -6,7 +6,7 @@ from builders.common import cli
 from builders.common.errors import DataError
 from generate.annotate import Annotator
 from hub import stamp
-from hub.build import Options, build, usage
+from hub.build import BuildOptions, build, usage
 
 
 def finish(annotator: Annotator, out: Path, *, wait_for_others: bool) -> None:
@@ -25,7 +25,7 @@ def finish(annotator: Annotator, out: Path, *, wait_for_others: bool) -> None:
         return
     if not stamp.is_current(run, out):
         try:
-            cli.report(build(run, out, Options(stamp.last_thresholds(run), partial=True)))
+            cli.report(build(run, out, BuildOptions(stamp.last_thresholds(run), partial=True)))
         except DataError as error:  # in a sequence that this command was not asked about
             annotator.problems.append(error.problem)
             cli.report([error.problem])

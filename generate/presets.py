@@ -23,7 +23,7 @@ CHAT_PROMPTS = (
 
 
 @dataclass(frozen=True)
-class Choice:
+class Options:
     """What the user asked for. Models are Hub ids or paths; without a precision, the hardware decides."""
 
     segmenter: str
@@ -50,10 +50,10 @@ def memory_need(describer: str | Source) -> MemoryNeed | None:
     return osprey.memory_need(read_config(folder)) if osprey.is_osprey(folder) else None
 
 
-def prepare(choice: Choice, stored: Recipe | None, precision: Precision) -> Setup:
+def prepare(options: Options, stored: Recipe | None, precision: Precision) -> Setup:
     """What the user leaves open is taken from the `stored` recipe, so that resuming needs no network or torch."""
-    segmenter = resolve(choice.segmenter, stored.segmenter if stored else None)
-    describer = resolve(choice.describer, stored.describer if stored else None)
+    segmenter = resolve(options.segmenter, stored.segmenter if stored else None)
+    describer = resolve(options.describer, stored.describer if stored else None)
     if stored and stored.describer == describer.model:
         prompts, sampling = (stored.concise, stored.detailed), stored.sampling
     elif osprey.is_osprey(folder := describer.folder(weights=False)):
@@ -66,8 +66,8 @@ def prepare(choice: Choice, stored: Recipe | None, precision: Precision) -> Setu
         concise=prompts[0],
         detailed=prompts[1],
         sampling=sampling,
-        every=choice.every,
-        seed=choice.seed,
+        every=options.every,
+        seed=options.seed,
         precision=precision,
     )
     return Setup(recipe, segmenter, describer)

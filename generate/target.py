@@ -26,7 +26,7 @@ class Mask:
 
 
 @dataclass(frozen=True)
-class Said:
+class Caption:
     raw: str
     cut_off: bool
 
@@ -48,7 +48,7 @@ class Target:
     rect: Rect
     closer: bool = False
     mask: Mask | None = None
-    said: dict[Style, Said] = field(default_factory=dict)
+    captions: dict[Style, Caption] = field(default_factory=dict)
     view: str | None = None
     fit: dict[Style, float] = field(default_factory=dict)
 

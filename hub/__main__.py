@@ -26,10 +26,10 @@ def build(
     from builders.release.flags import Thresholds
     from builders.store import corrections as verdicts
     from builders.store.run import Run
-    from hub.build import Options, build, usage
+    from hub.build import BuildOptions, build, usage
 
     store = Run.open(run)
-    options = Options(Thresholds.parse(threshold or []), partial, previews, tuple(frames or ()))
+    options = BuildOptions(Thresholds.parse(threshold or []), partial, previews, tuple(frames or ()))
     if corrections:
         verdicts.store(store, verdicts.read(corrections))
     cli.report(build(store, out, options))

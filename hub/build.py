@@ -22,7 +22,7 @@ STATISTICS = "statistics.json"
 
 
 @dataclass(frozen=True)
-class Options:
+class BuildOptions:
     """How to build.
 
     Attributes:
@@ -47,7 +47,7 @@ def _require_apart(out: Path, run: Path) -> None:
         raise Refusal("--out and --run must be separate folders, neither inside the other.")
 
 
-def build(run: Run, out: Path, options: Options) -> list[Problem]:
+def build(run: Run, out: Path, options: BuildOptions) -> list[Problem]:
     """Replace `out` as a whole. The same run and options always give the same bytes."""
     _require_apart(out, run.folder)
     # The run is read under the folder's lock, so that the last of several builds is also the newest.
@@ -72,7 +72,7 @@ def usage(out: Path) -> str:
     )
 
 
-def _read(run: Run, options: Options) -> Release:
+def _read(run: Run, options: BuildOptions) -> Release:
     release = read_release(run, options.thresholds)
     if left := release.unfinished:
         if not options.partial:
@@ -87,7 +87,7 @@ def _read(run: Run, options: Options) -> Release:
     return release
 
 
-def _files(release: Release, options: Options) -> dict[str, bytes | str]:
+def _files(release: Release, options: BuildOptions) -> dict[str, bytes | str]:
     from cards import card, figures, statistics
 
     tables = release.tables

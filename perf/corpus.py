@@ -13,7 +13,7 @@ from builders.benchmarks.discovery import Selection, discover
 from builders.media import masks
 from builders.media.frames import Frame, loaders
 from builders.store.plan import locate, make_plan
-from builders.store.recipe import Model, Recipe, Sampling
+from builders.store.recipe import ModelId, Recipe, Sampling
 from builders.store.record import STYLES, Record, Text
 from builders.store.run import Run
 from generate.demo import FOLDER
@@ -65,7 +65,7 @@ def write_corpus(top: Path, scale: float) -> None:
 
 
 def _write_texts(top: Path) -> None:
-    segmenter, describer = (Model(id=name, revision="made-up") for name in PRESETS["small"])
+    segmenter, describer = (ModelId(id=name, revision="made-up") for name in PRESETS["small"])
     concise, detailed = CHAT_PROMPTS
     recipe = Recipe(
         segmenter=segmenter,

@@ -21,7 +21,7 @@ from generate.checker import Checker
 from generate.describe.engine.runner import Runner
 from generate.describe.osprey.describer import OspreyDescriber
 from generate.executor.jobs import Job
-from generate.executor.pipeline import Models, process
+from generate.executor.pipeline import Pipeline, process
 from generate.models.hardware import Hardware
 from generate.segment.segmenter import SamSegmenter
 from generate.target import Target
@@ -86,7 +86,7 @@ def blank_targets(work: list[Job]) -> list[Target]:
     return [Target(job.record.header.key, keyframe.index, image, rect) for job in work for keyframe in job.keyframes]
 
 
-def ms_per_frame(models: Models, work: list[Job]) -> float:
+def ms_per_frame(models: Pipeline, work: list[Job]) -> float:
     """From image files to rows on disk."""
     with tempfile.TemporaryDirectory() as folder:
         run = Run(Path(folder))

@@ -21,7 +21,7 @@ from generate.checker import Checker
 from generate.describe.engine.cache import Cache
 from generate.describe.osprey.model import IMAGE
 from generate.executor.jobs import Job
-from generate.executor.pipeline import Models
+from generate.executor.pipeline import Pipeline
 from generate.models.hardware import Hardware
 from generate.models.memory import GIB
 from perf import corpus, rivals, synthetic
@@ -50,7 +50,7 @@ class Bench:
     def work(self, frames: int) -> list[Job]:
         return jobs(Selection((self.root,), "timing"), 1, frames)
 
-    def time(self, name: str, models: Models, frames: int) -> float:
+    def time(self, name: str, models: Pipeline, frames: int) -> float:
         gc.collect()
         torch.cuda.empty_cache()
         with self.workload.scripted():
@@ -58,12 +58,12 @@ class Bench:
         say(f"{name}: {taken:,.1f} ms a frame over {frames}")
         return taken
 
-    def ours(self, hardware: Hardware, checker: Checker | None = None) -> Models:
-        return Models(self.sam, synthetic.describer(self.model, hardware), checker)
+    def ours(self, hardware: Hardware, checker: Checker | None = None) -> Pipeline:
+        return Pipeline(self.sam, synthetic.describer(self.model, hardware), checker)
 
     def one_at_a_time(self) -> float:
         predictor = rivals.Predictor(sam_model_registry["vit_b"]().to(self.hardware.device), self.hardware.dtype)
-        models = Models(predictor, rivals.UpstreamOsprey(self.model, self.workload, self.hardware))
+        models = Pipeline(predictor, rivals.UpstreamOsprey(self.model, self.workload, self.hardware))
         self.time("one at a time, warm-up", models, self.few if self.gpu else 1)
         return self.time("one at a time", models, self.few)
 
@@ -75,7 +75,7 @@ class Bench:
         trials: dict[Setting, float] = {}
 
         def time(setting: Setting, frames: int) -> float:
-            models = Models(segmenter, rivals.BatchedOsprey(self.model, self.workload, hardware, setting))
+            models = Pipeline(segmenter, rivals.BatchedOsprey(self.model, self.workload, hardware, setting))
             if self.gpu or setting.cache == "compiled" or not trials:  # plans and compilation are not timed
                 self.time(f"{setting}, warm-up", models, frames if setting.backend == BACKENDS[-1] else setting.batch)
             return self.time(str(setting), models, frames)

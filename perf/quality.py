@@ -20,8 +20,8 @@ from generate.checker import Checker
 from generate.describe.chat import LEAST_SHARE, MARGIN, load_chat_describer
 from generate.models.hardware import Hardware
 from generate.models.sources import resolve
-from generate.presets import PRESETS, Choice, prepare
-from generate.target import Said, Target
+from generate.presets import PRESETS, Options, prepare
+from generate.target import Caption, Target
 from perf.measure import jobs
 from perf.real import targets
 
@@ -43,7 +43,7 @@ def names_its_kind(sequence: str, line: str) -> bool:
 def measure(roots: list[Path], fresh: Path | None, describer: str | None, hardware: Hardware) -> dict[str, Any]:
     work = jobs(Selection(tuple(roots)), EVERY) + jobs(Selection((demo.FOLDER,), demo.BENCHMARK), EVERY)
     work += jobs(Selection((fresh,), FRESH), EVERY) if fresh else []
-    setup = prepare(Choice(PRESETS["small"][0], describer or PRESETS["small"][1]), None, "float32")
+    setup = prepare(Options(PRESETS["small"][0], describer or PRESETS["small"][1]), None, "float32")
     model = load_chat_describer(setup.describer.folder(), setup.recipe, hardware)
     frames = targets(work)
     right = sorted(model.describe(frames), key=_place)
@@ -63,7 +63,7 @@ def _place(target: Target) -> tuple[Any, ...]:
 
 
 def _text(target: Target, style: Style) -> Text:
-    said = target.said[style]
+    said = target.captions[style]
     return Text(style, target.frame, said.raw, "", cut_off=said.cut_off, view=target.view, fit=target.fit.get(style))
 
 
@@ -104,23 +104,24 @@ def _flag_rates(right: list[Target], away: list[Target], checker: Checker) -> di
     """Each made-up row is judged alone among its sequence's true rows."""
     draw = random.Random(0)
 
-    def other_kind(name: str, style: Style) -> Said:
+    def other_kind(name: str, style: Style) -> Caption:
         lines = ((each, clean(_text(each, style))) for each in right)
         fits = [each for each, line in lines if names_its_kind(each.key.name, line) and not names_its_kind(name, line)]
-        return draw.choice(fits).said[style]
+        return draw.choice(fits).captions[style]
 
     sets = {
         "as generated": right,
         "subject only": [
-            replace(each, said={"concise": Said(subject(clean(_text(each, "concise"))), False)}) for each in right
+            replace(each, captions={"concise": Caption(subject(clean(_text(each, "concise"))), False)})
+            for each in right
         ],
-        "swapped": [replace(each, said={s: other_kind(each.key.name, s) for s in STYLES}) for each in right],
-        "away": [replace(each, said=other.said) for each, other in zip(right, away, strict=True)],
+        "swapped": [replace(each, captions={s: other_kind(each.key.name, s) for s in STYLES}) for each in right],
+        "away": [replace(each, captions=other.captions) for each, other in zip(right, away, strict=True)],
     }
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for made, rows in sets.items():
         for target in checker.check(rows):
-            for style in target.said:
+            for style in target.captions:
                 own = [
                     _text(target if each.frame == target.frame else each, style)
                     for each in right

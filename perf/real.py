@@ -14,11 +14,11 @@ from builders.release.flags import CHECKER
 from generate.checker import Checker
 from generate.describe.chat import Chat, load_chat_describer, load_processor
 from generate.executor.jobs import Job
-from generate.executor.pipeline import Models
+from generate.executor.pipeline import Pipeline
 from generate.models.hardware import Hardware
 from generate.models.loading import load_strictly
 from generate.models.sources import resolve
-from generate.presets import PRESETS, Choice, prepare
+from generate.presets import PRESETS, Options, prepare
 from generate.segment import load_segmenter
 from generate.segment.segmenter import choose_mask
 from generate.target import Target
@@ -40,10 +40,10 @@ def targets(work: list[Job]) -> list[Target]:
 
 def small(selection: Selection, hardware: Hardware) -> dict[str, Any]:
     """The small preset against stock transformers with batched `generate`: same models, precision and prompts."""
-    setup = prepare(Choice(*PRESETS["small"]), None, "float32")
+    setup = prepare(Options(*PRESETS["small"]), None, "float32")
     sam, vlm = setup.segmenter.folder(), setup.describer.folder()
-    ours = Models(load_segmenter(sam, hardware), load_chat_describer(vlm, setup.recipe, hardware))
-    stock = Models(
+    ours = Pipeline(load_segmenter(sam, hardware), load_chat_describer(vlm, setup.recipe, hardware))
+    stock = Pipeline(
         rivals.StockSam(
             load_strictly(Sam2Model, sam, hardware.dtype).to(hardware.device),
             Sam2Processor.from_pretrained(sam),
@@ -54,7 +54,7 @@ def small(selection: Selection, hardware: Hardware) -> dict[str, Any]:
             Chat(load_processor(vlm), setup.recipe),
         ),
     )
-    checked = Models(ours.segmenter, ours.describer, Checker.load(resolve(CHECKER).folder(), hardware))
+    checked = Pipeline(ours.segmenter, ours.describer, Checker.load(resolve(CHECKER).folder(), hardware))
     work, times = jobs(selection, 100), {}
     for name, models in (("ours", ours), ("ours_with_checks", checked), ("batched_generate", stock)):
         ms_per_frame(models, jobs(selection, 100, limit=1))

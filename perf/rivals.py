@@ -19,7 +19,7 @@ from generate.describe.osprey.describer import View, view
 from generate.describe.osprey.model import Osprey
 from generate.models.hardware import Hardware
 from generate.segment.segmenter import choose_mask
-from generate.target import Pixels, Said, Target
+from generate.target import Caption, Pixels, Target
 from perf.synthetic import IDS, PREFIX, PROMPT_TOKENS
 from perf.workload import Workload
 
@@ -103,7 +103,7 @@ class UpstreamOsprey:
     def describe(self, targets: Iterable[Target]) -> Iterator[Target]:
         for each in mapped_ahead(view, targets):
             said = {style: self.answer([each], self.encode([each]), style)[0] for style in STYLES}
-            yield replace(each.target, said=said)
+            yield replace(each.target, captions=said)
 
     @torch.inference_mode()
     def encode(self, views: list[View]) -> Tokens:
@@ -117,7 +117,7 @@ class UpstreamOsprey:
         return torch.stack([self.model.splice(ids, *each) for each in tokens])
 
     @torch.inference_mode()
-    def answer(self, views: list[View], tokens: Tokens, style: Style, **options: Any) -> list[Said]:
+    def answer(self, views: list[View], tokens: Tokens, style: Style, **options: Any) -> list[Caption]:
         """A batch goes on until its longest answer ends."""
         lengths = [self.workload.length(each.target, style) for each in views]
         embeds = self.embed(IDS[style], tokens)
@@ -130,7 +130,7 @@ class UpstreamOsprey:
             pad_token_id=0,
             **settings,
         )
-        return [Said(str(row[:length]), False) for row, length in zip(output.tolist(), lengths, strict=True)]
+        return [Caption(str(row[:length]), False) for row, length in zip(output.tolist(), lengths, strict=True)]
 
 
 @dataclass
@@ -153,10 +153,10 @@ class BatchedOsprey(UpstreamOsprey):
             with sdpa_kernel([backend, SDPBackend.MATH], set_priority=True) if backend else nullcontext():
                 answers = self._answer_both(views)
             for each, *said in zip(views, *answers, strict=True):
-                yield replace(each.target, said=dict(zip(STYLES, said, strict=True)))
+                yield replace(each.target, captions=dict(zip(STYLES, said, strict=True)))
 
     @torch.inference_mode()
-    def _answer_both(self, views: list[View]) -> list[list[Said]]:
+    def _answer_both(self, views: list[View]) -> list[list[Caption]]:
         tokens, answers = self.encode(views), []
         cache = DynamicCache() if self.static is None else self.static
         prefix = self.embed(PREFIX, tokens)

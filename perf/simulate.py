@@ -21,7 +21,7 @@ from generate.describe.engine.runner import Runner
 from generate.describe.osprey.describer import OspreyDescriber
 from generate.executor.chunks import Chunks
 from generate.executor.jobs import Job, Outcome
-from generate.executor.pipeline import Models, process
+from generate.executor.pipeline import Pipeline, process
 from generate.models.hardware import Hardware
 from generate.models.memory import GIB
 from generate.target import Target
@@ -40,7 +40,7 @@ OTB99_SEQUENCES, OTB99_KEYFRAMES, RAY_GPUS = 99, 630, 8
 @dataclass(frozen=True)
 class Simulation:
     gpu: FakeGpu
-    models: Models
+    models: Pipeline
     describer: OspreyDescriber
 
     def pipeline(self, frames: int, long: int = 0) -> list[Outcome]:
@@ -88,7 +88,7 @@ def simulation(card: Card, dtype: torch.dtype = torch.bfloat16) -> Iterator[Simu
             stack.enter_context(patch.object(owner, method, gpu.as_stage(stage, getattr(owner, method))))
         stack.enter_context(patch.object(Llama, "layer", layers_replayed(gpu, gpu.as_layer(Llama.layer))))
         stack.enter_context(patch.object(Runner, "predict", steps_replayed(gpu, Runner.predict)))
-        yield Simulation(gpu, Models(segmenter, describer, checker), describer)
+        yield Simulation(gpu, Pipeline(segmenter, describer, checker), describer)
 
 
 def simulate() -> dict[str, Any]:

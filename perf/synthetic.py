@@ -8,7 +8,7 @@ import torch
 from transformers import SamConfig, SamModel, SiglipConfig, SiglipImageProcessor, SiglipModel
 from transformers.initialization import no_init_weights
 
-from builders.store.recipe import Model, Recipe, Sampling
+from builders.store.recipe import ModelId, Recipe, Sampling
 from builders.store.record import Style
 from generate.checker import TOKENS, Checker
 from generate.describe.osprey import checkpoint
@@ -56,7 +56,7 @@ def segmenter(sam: Any, hardware: Hardware) -> SamSegmenter:
 
 
 def recipe() -> Recipe:
-    name = Model(id="random-weights", revision="")
+    name = ModelId(id="random-weights", revision="")
     concise, detailed = PROMPTS
     sampling = Sampling(temperature=0.2, top_p=0.6)
     return Recipe(

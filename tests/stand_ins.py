@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from generate.executor.pipeline import Models, process
-from generate.target import Mask, Said
+from generate.executor.pipeline import Pipeline, process
+from generate.target import Caption, Mask
 from tests import trees
 
 GENERATE = "generate --segmenter sam --describer vlm --no-checks --every 2"
@@ -32,7 +32,7 @@ class Executor:
         self.checker = self if needs.checks else None
 
     def run(self, task, jobs, advance):
-        return process(task, jobs, Models(self, self, self.checker, "stand-in"), advance)
+        return process(task, jobs, Pipeline(self, self, self.checker, "stand-in"), advance)
 
     def segment(self, targets):
         for target in targets:
@@ -46,16 +46,16 @@ class Executor:
             self.described.append((target.key.name, target.frame))
             text = f"image {trees.number_of(target.image)}" + " up close" * target.closer
             said = {
-                "concise": Said(text, False),
-                "detailed": Said(f"It is {text}, at x = {target.rect.left:g}.", False),
+                "concise": Caption(text, False),
+                "detailed": Caption(f"It is {text}, at x = {target.rect.left:g}.", False),
             }
-            yield replace(target, said=said, view="frame")
+            yield replace(target, captions=said, view="frame")
 
     def check(self, targets):
         """Frame 2 never fits, and frame 4 fits only from close by."""
         for target in targets:
             fit = -1.0 if target.frame == 2 or (target.frame == 4 and not target.closer) else 1.0
-            yield replace(target, fit=dict.fromkeys(target.said, fit))
+            yield replace(target, fit=dict.fromkeys(target.captions, fit))
 
     def with_drift(self, texts):
         return texts

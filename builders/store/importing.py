@@ -37,7 +37,7 @@ def import_texts(
             if record:
                 run.put(record)
                 if record.has_imported_text:
-                    run.forget(entry.key)  # generation will leave it alone
+                    run.clear_pending(entry.key)  # generation will leave it alone
                 counts.update(["sequences", *(text.source for text in record.texts)])
     return counts, problems
 

@@ -12,7 +12,7 @@ class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Model(_Frozen):
+class ModelId(_Frozen):
     """A Hub id with its commit, or the bare name of a local model with a fingerprint of its files."""
 
     id: str
@@ -38,8 +38,8 @@ class Prompt(_Frozen):
 
 
 class Recipe(_Frozen):
-    segmenter: Model
-    describer: Model
+    segmenter: ModelId
+    describer: ModelId
     concise: Prompt
     detailed: Prompt
     sampling: Sampling

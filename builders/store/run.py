@@ -103,19 +103,19 @@ class Run:
         header = record.header
         write_atomically(self._path(header.key, ".parquet"), encode(record))
         if header.recipe and not header.failed:
-            self.forget(header.key)
+            self.clear_pending(header.key)
 
     def records(self) -> Iterator[Record]:
         for key in self._keys(".parquet"):
             yield decode(self._path(key, ".parquet"))
 
-    def expect(self, key: Key, digest: str) -> None:
+    def mark_pending(self, key: Key, digest: str) -> None:
         """Note that generation owes this sequence, so that a build can tell a whole run from a part."""
         path = self._path(key, ".todo")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(digest)
 
-    def forget(self, key: Key) -> None:
+    def clear_pending(self, key: Key) -> None:
         self._path(key, ".todo").unlink(missing_ok=True)
 
     def unfinished(self) -> list[Key]:

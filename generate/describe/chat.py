@@ -24,7 +24,7 @@ from generate.describe.decoding import ask, make_engine
 from generate.describe.engine import Request, is_looping
 from generate.models.hardware import Hardware, halving
 from generate.models.loading import load_strictly, loading
-from generate.target import Describer, Said, Target
+from generate.target import Caption, Describer, Target
 
 SIDE = 512
 MARGIN, CLOSER_MARGIN = 0.5, 0.15
@@ -92,11 +92,11 @@ class Chat:
             return_tensors="pt",
         )
 
-    def said(self, style: Style, tokens: Iterable[int], cut_off: bool) -> Said:
+    def caption(self, style: Style, tokens: Iterable[int], cut_off: bool) -> Caption:
         """The start is decoded with the answer, because a tokenizer may drop a space that leads."""
         tokenizer = self.processor.tokenizer
         start = tokenizer.encode(self.recipe.prompt(style).start if self.templated else "", add_special_tokens=False)
-        return Said(tokenizer.decode([*start, *tokens], skip_special_tokens=True), cut_off)
+        return Caption(tokenizer.decode([*start, *tokens], skip_special_tokens=True), cut_off)
 
     def stop_tokens(self, model: Any) -> set[int]:
         return {
@@ -120,8 +120,8 @@ class SharedImageDescriber:
     def describe(self, targets: Iterable[Target]) -> Iterator[Target]:
         prepared = mapped_ahead(self._prepare, targets, self.hardware.ahead)
         for target, answers in self.engine.run((target, self._request(target, inputs)) for target, inputs in prepared):
-            said = {s: self.chat.said(s, a.tokens, a.cut_off) for s, a in zip(STYLES, answers, strict=True)}
-            yield replace(target, said=said, view="crop")
+            said = {s: self.chat.caption(s, a.tokens, a.cut_off) for s, a in zip(STYLES, answers, strict=True)}
+            yield replace(target, captions=said, view="crop")
 
     def _prepare(self, target: Target) -> tuple[Target, list[Any]]:
         image = crop(target)
@@ -160,12 +160,12 @@ class GenerateDescriber:
         images = list(map(crop, targets))
         answers = zip(*(self._answers(images, style) for style in STYLES), strict=True)
         return [
-            replace(target, said=dict(zip(STYLES, said, strict=True)), view="crop")
+            replace(target, captions=dict(zip(STYLES, said, strict=True)), view="crop")
             for target, said in zip(targets, answers, strict=True)
         ]
 
     @torch.inference_mode()
-    def _answers(self, images: list[Image.Image], style: Style) -> list[Said]:
+    def _answers(self, images: list[Image.Image], style: Style) -> list[Caption]:
         prompt, stops = self.chat.recipe.prompt(style), self.chat.stop_tokens(self.model)
         inputs = _moved(self.chat.inputs(images, style), self.model)
         echoed = (
@@ -189,7 +189,7 @@ class GenerateDescriber:
         for tokens in output[:, echoed:].tolist():  # each is padded to the longest
             ends = (at for at, token in enumerate(tokens) if token in stops or looping(tokens[:at]))
             kept = tokens[: next(ends, len(tokens))]
-            answers.append(self.chat.said(style, kept, cut_off=len(kept) >= prompt.max_new_tokens or looping(kept)))
+            answers.append(self.chat.caption(style, kept, cut_off=len(kept) >= prompt.max_new_tokens or looping(kept)))
         return answers
 
 

@@ -16,7 +16,7 @@ from generate.describe.chat import load_chat_describer
 from generate.describe.osprey.config import is_osprey
 from generate.describe.osprey.describer import OspreyDescriber
 from generate.executor.jobs import Job, Needs, Outcome, Task
-from generate.executor.pipeline import Models, process
+from generate.executor.pipeline import Pipeline, process
 from generate.models.devices import best_precision, choose_device, why_no_gpu
 from generate.models.hardware import Hardware, available_bytes
 from generate.models.memory import GIB, MemoryNeed
@@ -35,7 +35,7 @@ class Worker:
         self.notice = self.gpu_fault and f"warning: {self.gpu_fault} Running on the CPU."
         self.announced = False
         self.setup: Setup | None = None
-        self.models = Models()
+        self.models = Pipeline()
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device)
 
@@ -48,7 +48,7 @@ class Worker:
     def load(self, needs: Needs) -> None:
         with _enough_memory():
             if needs.setup and needs.setup != self.setup:
-                self.setup, self.models = None, Models(checker=self.models.checker)
+                self.setup, self.models = None, Pipeline(checker=self.models.checker)
                 self._load_setup(needs.setup)
             if needs.checks and not self.models.checker:
                 self._announce(CHECKER)
@@ -69,7 +69,7 @@ class Worker:
         segmenter = load_segmenter(setup.segmenter.folder(), hardware)
         self._announce(recipe.describer.id)
         describer = load_describer(setup.describer.folder(), recipe, hardware)
-        self.setup, self.models = (setup, Models(segmenter, describer, self.models.checker, recipe.describer.id))
+        self.setup, self.models = (setup, Pipeline(segmenter, describer, self.models.checker, recipe.describer.id))
 
     def _announce(self, model: str) -> None:
         if self.notice and not self.announced:

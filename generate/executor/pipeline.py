@@ -16,11 +16,11 @@ from builders.store.plan import Keyframe
 from builders.store.record import STYLES, Record, Style, Text
 from generate.checker import Checker
 from generate.executor.jobs import Job, Outcome, Task
-from generate.target import Describer, Mask, Said, Segmenter, Target
+from generate.target import Caption, Describer, Mask, Segmenter, Target
 
 
 @dataclass(frozen=True)
-class Models:
+class Pipeline:
     """`source` names the describer in the rows."""
 
     segmenter: Segmenter | None = None
@@ -40,7 +40,7 @@ class _Sequence:
     failed: list[int] = field(default_factory=list)
 
 
-def process(task: Task, jobs: Iterable[Job], models: Models, advance: Callable[[int], None]) -> Iterator[Outcome]:
+def process(task: Task, jobs: Iterable[Job], models: Pipeline, advance: Callable[[int], None]) -> Iterator[Outcome]:
     """One stream of targets crosses all sequences, and each sequence comes out as soon as it is whole."""
     active: dict[Key, _Sequence] = {}
     unreadable: deque[tuple[Key, int, Problem]] = deque()
@@ -81,7 +81,7 @@ def process(task: Task, jobs: Iterable[Job], models: Models, advance: Callable[[
     yield from settle_unreadable()
 
 
-def _through(task: Task, models: Models, targets: Iterable[Target]) -> Iterable[Target]:
+def _through(task: Task, models: Pipeline, targets: Iterable[Target]) -> Iterable[Target]:
     if task == "describe" and models.segmenter:
         targets = models.segmenter.segment(targets)
     if task != "check" and models.describer:
@@ -98,8 +98,8 @@ def _target(task: Task, sequence: _Sequence, keyframe: Keyframe, load: Loader) -
     target = Target(header.key, keyframe.index, image, rect)
     stored = {style: text for style in STYLES if (text := sequence.texts.get((keyframe.index, style)))}
     if task == "check":
-        said = {style: Said(text.raw, text.cut_off) for style, text in stored.items()}
-        return replace(target, said=said, view=next(iter(stored.values())).view)
+        said = {style: Caption(text.raw, text.cut_off) for style, text in stored.items()}
+        return replace(target, captions=said, view=next(iter(stored.values())).view)
     if task == "retry":
         first = stored["concise"]
         pixels = masks.decode(first.mask or "")
@@ -111,7 +111,7 @@ def _target(task: Task, sequence: _Sequence, keyframe: Keyframe, load: Loader) -
 
 
 def _take(task: Task, sequence: _Sequence, target: Target, source: str) -> None:
-    for style in target.said:
+    for style in target.captions:
         old = sequence.texts.get((target.frame, style))
         if task == "check" and old:
             text = replace(old, fit=target.fit.get(style))
@@ -125,11 +125,11 @@ def _text(target: Target, style: Style, keyframe: Keyframe, source: str) -> Text
     return Text(
         style,
         target.frame,
-        target.said[style].raw,
+        target.captions[style].raw,
         source,
         keyframe.box,
         keyframe.file,
-        cut_off=target.said[style].cut_off,
+        cut_off=target.captions[style].cut_off,
         mask=masks.encode(target.mask.pixels) if style == "concise" else None,
         mask_source=target.mask.source,
         mask_iou=target.mask.iou,

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from builders.common.errors import Refusal
-from builders.store.recipe import Model
+from builders.store.recipe import ModelId
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _SUFFIXES = (".json", ".txt", ".model", ".jinja", ".safetensors", ".bin")
@@ -21,7 +21,7 @@ _SUFFIXES = (".json", ".txt", ".model", ".jinja", ".safetensors", ".bin")
 class Source:
     """A model's identity, and its path if it is local."""
 
-    model: Model
+    model: ModelId
     path: Path | None = None
 
     def folder(self, *, weights: bool = True) -> Path:
@@ -39,12 +39,12 @@ class Source:
         return folder
 
 
-def resolve(name: str, pinned: Model | None = None) -> Source:
+def resolve(name: str, pinned: ModelId | None = None) -> Source:
     """A run that has begun stays on its `pinned` revision, wherever the Hub's main branch has moved."""
     path = Path(name).expanduser()
     if name and path.exists():
         path = path.resolve()
-        return Source(Model(id=path.name, revision=_fingerprint(path), local=True), path)
+        return Source(ModelId(id=path.name, revision=_fingerprint(path), local=True), path)
     like_an_id = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and path.suffix not in (".pth", ".pt")
     if not like_an_id or (path.parent.is_dir() and not _used_before(name, pinned)):
         hint = f"If that is a Hub id, run from a place with no folder {path.parent}." if like_an_id else ""
@@ -52,7 +52,7 @@ def resolve(name: str, pinned: Model | None = None) -> Source:
     if pinned and pinned.id == name:
         return Source(pinned)
     with _reaching(name):
-        return Source(Model(id=name, revision=_download(name, None, ["config.json"]).name))
+        return Source(ModelId(id=name, revision=_download(name, None, ["config.json"]).name))
 
 
 def read_config(folder: Path, name: str = "config.json") -> dict[str, Any]:
@@ -63,7 +63,7 @@ def read_config(folder: Path, name: str = "config.json") -> dict[str, Any]:
         raise Refusal(f"Cannot read {folder / name}: {cause}. A model is the folder that holds config.json.") from None
 
 
-def _used_before(name: str, pinned: Model | None) -> bool:
+def _used_before(name: str, pinned: ModelId | None) -> bool:
     """For `models/osprey` beside a folder `models`, a typing slip is likelier than a Hub id.
 
     So that such a path is not sent anywhere, only an id that was used before counts.

@@ -111,7 +111,7 @@ def test_golden_ids_through_the_engine(loaded, monkeypatch):
     described = list(describer.describe(map(target, CASES["cases"])))
     assert len(described) == 4
     for each in described:
-        for style, said in each.said.items():
+        for style, said in each.captions.items():
             assert (json.loads(said.raw), said.cut_off) == (CASES["cases"][each.key.name][NAMES[style]]["greedy"], True)
 
 

@@ -24,8 +24,8 @@ from generate import demo
 from generate.checker import Checker
 from generate.describe.chat import Chat, GenerateDescriber, SharedImageDescriber, load_chat_describer, load_processor
 from generate.models.sources import resolve
-from generate.presets import PRESETS, Choice, prepare
-from generate.target import Said
+from generate.presets import PRESETS, Options, prepare
+from generate.target import Caption
 from tests import trees
 from tests.conftest import command, finished, python
 from tests.generate.test_command import rows
@@ -51,13 +51,13 @@ def test_the_small_preset_on_real_frames(shared, load):
 
 
 def test_the_shared_image_path_says_what_generate_says():
-    setup = prepare(Choice(PRESETS["small"][0], "HuggingFaceTB/SmolVLM-256M-Instruct"), None, "float32")
+    setup = prepare(Options(PRESETS["small"][0], "HuggingFaceTB/SmolVLM-256M-Instruct"), None, "float32")
     folder = setup.describer.folder()
     model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
     chat = Chat(load_processor(folder), setup.recipe)
     (stock,) = GenerateDescriber(model, chat).describe([bunny()])
     (ours,) = SharedImageDescriber(model, chat, EXACT).describe([bunny()])
-    assert ours.said == stock.said and ours.said["concise"].raw.startswith("A ")
+    assert ours.captions == stock.captions and ours.captions["concise"].raw.startswith("A ")
 
 
 @pytest.mark.parametrize(("language", "path"), [("llama", SharedImageDescriber), ("qwen2", GenerateDescriber)])
@@ -77,34 +77,36 @@ def test_other_architectures_load_from_a_folder(language, path):
     options = {"vision_feature_select_strategy": "default", "num_additional_image_tokens": 1, "chat_template": template}
     LlavaProcessor(CLIPImageProcessor(), tokenizer, patch_size=56, **options).save_pretrained("llava")
 
-    setup = prepare(Choice("llava", "llava"), None, "float32")
+    setup = prepare(Options("llava", "llava"), None, "float32")
     describer = load_chat_describer(Path("llava"), setup.recipe, EXACT)
     stock = GenerateDescriber(LlavaForConditionalGeneration.from_pretrained("llava"), describer.chat)
     targets = [bunny(), replace(bunny(), rect=Rect(790, 270, 1210, 440))]
     assert isinstance(describer, path)
-    assert [each.said for each in describer.describe(targets)] == [
-        next(stock.describe([each])).said for each in targets
+    assert [each.captions for each in describer.describe(targets)] == [
+        next(stock.describe([each])).captions for each in targets
     ]
 
 
 def test_both_paths_stop_a_loop_at_the_same_token():
-    setup = prepare(Choice(PRESETS["small"][0], "HuggingFaceTB/SmolVLM-256M-Instruct"), None, "float32")
+    setup = prepare(Options(PRESETS["small"][0], "HuggingFaceTB/SmolVLM-256M-Instruct"), None, "float32")
     model = AutoModelForImageTextToText.from_pretrained(setup.describer.folder(), dtype=torch.float32)
     chat = Chat(load_processor(setup.describer.folder()), setup.recipe)
     (dog,) = chat.processor.tokenizer.encode(" dog", add_special_tokens=False)
     model.lm_head.register_forward_hook(lambda *call: call[2].index_fill(-1, torch.tensor(dog), 99))
     for describer in (GenerateDescriber(model, chat), SharedImageDescriber(model, chat, EXACT)):
         (target,) = describer.describe([bunny()])
-        assert target.said["detailed"] == Said("A" + " dog" * 32, cut_off=True)
-    text = Text("detailed", 0, target.said["detailed"].raw, "", cut_off=True)
+        assert target.captions["detailed"] == Caption("A" + " dog" * 32, cut_off=True)
+    text = Text("detailed", 0, target.captions["detailed"].raw, "", cut_off=True)
     assert flags(text, text.raw, Thresholds()) == ["repetitive", "cut_off"]
 
 
 def test_the_checks_flag_a_wrong_text():
     checker = Checker.load(resolve(CHECKER).folder(), USUAL)
     lines = ["a grey rabbit in the grass", "a rabbit by some rocks", "a red car on a road", "a big rabbit in a field"]
-    scored = checker.check(replace(bunny(), said={"concise": Said(line, False)}) for line in lines)
-    texts = [Text("concise", n, each.said["concise"].raw, "", fit=each.fit["concise"]) for n, each in enumerate(scored)]
+    scored = checker.check(replace(bunny(), captions={"concise": Caption(line, False)}) for line in lines)
+    texts = [
+        Text("concise", n, each.captions["concise"].raw, "", fit=each.fit["concise"]) for n, each in enumerate(scored)
+    ]
     assert [flags(text, text.raw, Thresholds()) for text in checker.with_drift(texts)] == [
         [],
         [],

@@ -22,7 +22,7 @@ from generate.describe.osprey import checkpoint
 from generate.describe.osprey.model import EOS, IMAGE, Osprey, prompt_ids
 from generate.describe.osprey.vision import Region, to_pixels
 from generate.models.hardware import Hardware, halving
-from generate.target import Said, Target
+from generate.target import Caption, Target
 
 CLOSER_MARGIN = 1.0
 MAX_ASPECT = 64  # the first resize enlarges the short side to 512
@@ -80,8 +80,8 @@ class OspreyDescriber:
         batches = chunked(mapped_ahead(view, targets, self.hardware.ahead), self.hardware.vision_batch)
         requests = (each for batch in batches for each in halving(self._requests, batch))
         for target, answers in self.engine.run(requests):
-            said = [Said(self.decode(list(answer.tokens)), answer.cut_off) for answer in answers]
-            yield replace(target, said=dict(zip(STYLES, said, strict=True)))
+            said = [Caption(self.decode(list(answer.tokens)), answer.cut_off) for answer in answers]
+            yield replace(target, captions=dict(zip(STYLES, said, strict=True)))
 
     @torch.inference_mode()
     def _requests(self, views: list[View]) -> list[tuple[Target, Request]]:
