@@ -1,11 +1,19 @@
-"""Benchmark readers, the run store and the dataset's tables. `builders.load` joins a dataset to frames."""
+"""Benchmark readers, the run store and the dataset's tables.
 
-from typing import Any
+    rows = builders.load("dtllm-vlt", "lasot_dense_detailed", frames="path/to/LaSOT", split="test")
 
+docs/python.md has more.
+"""
 
-def __getattr__(name: str) -> Any:
-    if name == "load":  # on demand, because it imports `datasets`
-        from builders.release.builder import load
+from typing import TYPE_CHECKING
 
-        return load
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+from builders.common.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from builders.common.errors import Refusal
+    from builders.release.builder import load
+
+__all__ = ["Refusal", "load"]
+__getattr__, __dir__ = lazy_exports(
+    __name__, {"builders.common.errors": ["Refusal"], "builders.release.builder": ["load"]}
+)

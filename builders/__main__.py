@@ -56,8 +56,8 @@ def import_(
     Each line of a text file is a frame number from 0, a space and the text.
     """
     from builders.benchmarks.discovery import Selection
+    from builders.benchmarks.granularities import STYLES
     from builders.store.importing import import_texts
-    from builders.store.record import STYLES
     from builders.store.run import Run
 
     folders = {style: folder for style, folder in zip(STYLES, (concise, detailed), strict=True) if folder}

@@ -1,19 +1,16 @@
 """The dataset card and a page for each benchmark."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pyarrow.compute as pc
 
-from builders.benchmarks.discovery import READERS
-from builders.benchmarks.sequence import GRANULARITIES
+from builders.benchmarks.granularities import STYLES, in_order
 from builders.common.markup import markdown
 from builders.release.flags import CHECKER, FLAGS
 from builders.release.tables import MEANINGS, Release
-from builders.store.recipe import Recipe
-from cards import credits
+from cards import credits, provenance
 from cards.statistics import TOKEN_LIMITS, Json
 
 FIGURE = "figures/words.png"
@@ -23,12 +20,13 @@ EXAMPLE_ROWS = 3
 
 def default_config(release: Release) -> str:
     """The richest granularity that there is, of the first benchmark to have it."""
-    order = ("dense_concise", "dense_detailed", "initial_concise", "initial_detailed", "official")
+    present = in_order(part.granularity for part in release.tables)
+    order = [name for kind in ("dense", "initial", "official") for name in present if name.startswith(kind)]
     return min(release.tables, key=lambda part: order.index(part.granularity)).config
 
 
 def pages(release: Release, statistics: Json, *, previews: bool) -> dict[str, str]:
-    """Markdown by path. README.md comes without its front matter."""
+    """Markdown and recipe files by path. README.md comes without its front matter."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         undefined=jinja2.StrictUndefined,
@@ -41,9 +39,10 @@ def pages(release: Release, statistics: Json, *, previews: bool) -> dict[str, st
         "all": statistics,
         "credits": credits.BENCHMARKS,
         "title": lambda name: credits.BENCHMARKS[name].title if name in credits.BENCHMARKS else markdown(name),
-        "command": lambda name: command(name, release.recipes[name]),
+        "recipes": release.recipes,
+        "words": provenance,
         "FLAGS": FLAGS,
-        "GRANULARITIES": GRANULARITIES,
+        "STYLES": STYLES,
         "LOCAL_NAME": LOCAL_NAME,
         "TOKEN_LIMITS": TOKEN_LIMITS,
     }
@@ -64,28 +63,18 @@ def pages(release: Release, statistics: Json, *, previews: bool) -> dict[str, st
             name=name, own=own, example=_example(release, name)
         )
         rendered[f"benchmarks/{name}.md"] = page
-    return rendered
-
-
-def command(benchmark: str, recipe: Recipe) -> str:
-    options = {
-        "benchmark": None if benchmark in READERS else benchmark,
-        "segmenter": ("path/to/" if recipe.segmenter.local else "") + recipe.segmenter.id,
-        "describer": ("path/to/" if recipe.describer.local else "") + recipe.describer.id,
-        "every": recipe.every,
-        "seed": recipe.seed,
-        "precision": recipe.precision,
+    return rendered | {
+        provenance.recipe_path(name): provenance.recipe_file(each) for name, each in release.recipes.items()
     }
-    words = [word for name, value in options.items() if value is not None for word in (f"--{name}", str(value))]
-    return " ".join(shlex.join(["python", "-m", "generate", f"path/to/{benchmark}", *words]).splitlines())
 
 
 def _models(release: Release) -> list[dict[str, Any]]:
-    used = {model.id: model.local for each in release.recipes.values() for model in (each.segmenter, each.describer)}
+    recipes = release.recipes.values()
+    used = {model.id: model.kind for each in recipes for model in (each.segmenter, each.describer) if model}
     described = sum(len(table) for part, table in release.tables.items() if part.granularity.startswith("dense"))
     if release.unchecked < described:
-        used[CHECKER] = False
-    return [{"id": name, "local": local, "citation": credits.model_citation(name)} for name, local in used.items()]
+        used[CHECKER] = "hub"
+    return [{"id": name, "hub": kind == "hub", "citation": credits.model_citation(name)} for name, kind in used.items()]
 
 
 def _example(release: Release, benchmark: str) -> dict[str, Any]:

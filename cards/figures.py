@@ -9,10 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from wordcloud import STOPWORDS, WordCloud
 
+from builders.benchmarks.granularities import style_of
 from cards.lengths import Lengths
 
 CLOUD_WORDS = 60
 COLOURS = {"official": "#5b6470", "concise": "#1f6fb2", "detailed": "#c2571a"}
+OTHER_STYLES = "#2e7d4f"
 
 
 def words_figure(granularities: dict[str, Lengths]) -> bytes:
@@ -21,7 +23,7 @@ def words_figure(granularities: dict[str, Lengths]) -> bytes:
         figure = Figure(figsize=(10, 2.3 * len(granularities)), layout="constrained")
         rows = figure.subplots(len(granularities), 2, squeeze=False, width_ratios=(5, 4))
         for (name, lengths), (left, right) in zip(granularities.items(), rows, strict=True):
-            colour = COLOURS[name.rpartition("_")[2]]
+            colour = COLOURS.get(style_of(name), OTHER_STYLES)
             left.set_title(name.replace("_", " "), loc="left", fontweight="bold")
             _cloud(left, lengths, colour)
             _distribution(right, lengths, colour)

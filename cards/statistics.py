@@ -1,6 +1,6 @@
 """Every figure that the cards show, as the JSON that is published beside them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import asdict
 from itertools import groupby
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from builders.benchmarks.discovery import official_size
-from builders.benchmarks.sequence import GRANULARITIES
+from builders.benchmarks.granularities import GRANULARITIES, in_order
 from builders.release.flags import CHECKER, FLAGS
 from builders.release.tables import Part, Release
 from builders.store.record import Header
@@ -25,8 +25,9 @@ def measure(release: Release) -> dict[Part, Lengths]:
 
 
 def by_granularity(lengths: dict[Part, Lengths]) -> dict[str, Lengths]:
-    groups = {name: [each for part, each in lengths.items() if part.granularity == name] for name in GRANULARITIES}
-    return {name: Lengths.merged(group) for name, group in groups.items() if group}
+    names = in_order(part.granularity for part in lengths)
+    groups = {name: [each for part, each in lengths.items() if part.granularity == name] for name in names}
+    return {name: Lengths.merged(group) for name, group in groups.items()}
 
 
 def statistics(release: Release, lengths: dict[Part, Lengths]) -> Json:
@@ -37,7 +38,7 @@ def statistics(release: Release, lengths: dict[Part, Lengths]) -> Json:
             splits = groupby(headers, key=lambda header: header.key.split)
             benchmarks[benchmark] = {
                 "splits": {split: _split(release, list(group)) for split, group in splits},
-                "recipe": recipe and recipe.model_dump(),
+                "recipe": recipe and recipe.model_dump(mode="json"),
                 **_texts(release, own),
             }
     return {
@@ -56,7 +57,8 @@ def statistics(release: Release, lengths: dict[Part, Lengths]) -> Json:
 
 def _split(release: Release, headers: list[Header]) -> Json:
     benchmark, split, _ = headers[0].key
-    tables = {name: release.tables.get(Part(benchmark, name, split), ()) for name in GRANULARITIES}
+    names = in_order([*GRANULARITIES, *(part.granularity for part in release.tables)])
+    tables = {name: release.tables.get(Part(benchmark, name, split), ()) for name in names}
     return {
         "videos": len(headers),
         "official_videos": official_size(benchmark, split),
@@ -70,7 +72,7 @@ def _split(release: Release, headers: list[Header]) -> Json:
 def _texts(release: Release, lengths: dict[Part, Lengths]) -> Json:
     whole = Lengths.merged(lengths.values())
     sources: Counter[str] = Counter()
-    flags: dict[str, Counter[str]] = {name: Counter() for name in GRANULARITIES}
+    flags: dict[str, Counter[str]] = defaultdict(Counter)
     for part in lengths:
         table = release.tables[part]
         sources.update(_counts(table["source"]))

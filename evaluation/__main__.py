@@ -39,7 +39,7 @@ def run(
     from builders.release.dataset import Dataset
     from evaluation import tracking
     from evaluation.conditions import read_conditions
-    from evaluation.results import CONDITIONS
+    from evaluation.results import in_condition_order
     from evaluation.scoring import read_split
 
     videos = read_split(Selection((root,), benchmark, split, sequences))
@@ -48,7 +48,7 @@ def run(
     if unknown := set(text or ()) - held.keys():
         raise Refusal(f"There is no {', '.join(sorted(unknown))} text. Choose from: {', '.join(held)}.")
     model = tracking.Tracker(tracker)
-    names = text or [name for name in CONDITIONS if name in held]
+    names = text or in_condition_order(name for name in held if not name.startswith("official_"))
     if not model.reads_text:
         cli.say(f"{model.short_name} takes no text, so it tracks each sequence once and all folders are equal.")
     elif not model.takes_new_text:

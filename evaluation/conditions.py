@@ -1,4 +1,4 @@
-"""The text that a tracker gets: five granularities, and two controls."""
+"""The text that a tracker gets: each granularity, and two controls."""
 
 import random
 from collections import Counter

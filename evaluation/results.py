@@ -3,11 +3,13 @@
 import os
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from builders.benchmarks.discovery import aliases
-from builders.benchmarks.sequence import GRANULARITIES, Key
+from builders.benchmarks.granularities import GRANULARITIES, PATTERN, in_order
+from builders.benchmarks.sequence import Key
 from builders.common.dtllm_texts import Texts
 from builders.common.errors import Refusal
 from builders.common.files import LITTER
@@ -31,6 +33,8 @@ class Results:
     @property
     def condition(self) -> str | None:
         """The kind of text, if the name or the nearest folders tell."""
+        if re.fullmatch(PATTERN, self.folder.absolute().name):  # as `evaluation run` names it, in any style
+            return self.folder.absolute().name
         names = (self.name, *reversed(self.folder.absolute().parts[-2:]))
         return next((each for name in names for each in CONDITIONS if each in re.sub(r"[- ]", "_", name.lower())), None)
 
@@ -53,7 +57,14 @@ def find_results(folders: list[Path], keys: list[Key]) -> list[Results]:
             found.append(Results(name, folder, files))
     names = Counter(each.name for each in found)
     found = [replace(each, name=str(each.folder)) if names[each.name] > 1 else each for each in found]
-    return sorted(found, key=lambda each: (*CONDITIONS, None).index(each.condition))
+    order = [*in_condition_order(filter(None, (each.condition for each in found))), None]
+    return sorted(found, key=lambda each: order.index(each.condition))
+
+
+def in_condition_order(conditions: Iterable[str]) -> list[str]:
+    """The granularities, and then the controls."""
+    names = set(conditions)
+    return [*in_order(names.difference(CONTROLS)), *(name for name in CONTROLS if name in names)]
 
 
 def _by_folder(top: Path, known: Texts) -> dict[Path, dict[str, list[Path]]]:

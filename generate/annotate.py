@@ -1,19 +1,25 @@
 """Bring a run up to date with the benchmarks on disk."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 
 from builders.benchmarks.discovery import Selection, discover, official_size
 from builders.benchmarks.reader import Entry
 from builders.common import cli
-from builders.common.errors import Problem
+from builders.common.errors import Problem, Refusal
+from builders.release.flags import CHECKER
+from builders.store.recipe import ModelId, Recipe
 from builders.store.run import Run
-from generate.executor.jobs import Executor, Job, Needs, Task
-from generate.presets import Options, Setup, memory_need, prepare
+from generate.executor.jobs import Executor, Job, ModelSet, Task
+from generate.models.sources import Source, resolve
+from generate.options import Options
 from generate.progress import progress
-from generate.survey import Shard, Survey, revisits, survey
+from generate.recipes import prepare
+from generate.shards import Shard
+from generate.survey import Survey, revisits, survey
 
 _DOING = {"describe": "Describing", "check": "Checking", "retry": "Retrying"}
 
@@ -27,32 +33,40 @@ class Annotator:
     checks: bool = True
     problems: list[Problem] = field(default_factory=list)
     keyframes_done: int = 0
+    models: dict[str, ModelSet] = field(default_factory=dict)
+    checkers: dict[ModelId | None, Source] = field(default_factory=dict)
 
     @cached_property
     def executor(self) -> Executor:
         return self.start_executor()
 
+    def close(self) -> None:
+        if "executor" in vars(self):
+            self.executor.close()
+
     def annotate(self, selection: Selection, options: Options, shard: Shard | None = None, retry: bool = False) -> None:
         entries = self._discover(selection)
-        setups = {name: self._setup(name, options) for name in dict.fromkeys(e.key.benchmark for e in entries)}
+        for benchmark in dict.fromkeys(entry.key.benchmark for entry in entries):
+            self.models[benchmark] = self._prepare(benchmark, options)
+        recipes = {benchmark: models.recipe for benchmark, models in self.models.items() if models.recipe}
         own = shard.keys(entries) if shard else {entry.key for entry in entries}
         with self.run.claim(f"shard-{shard.number}-of-{shard.total}" if shard else "all"):
-            found = survey(entries, own, self.run, {name: setup.recipe for name, setup in setups.items()})
+            found = survey(entries, own, self.run, recipes)
             self._report(found.problems)
             if found.describe:  # a model that will not load must leave no trace in the run
-                self.executor.load(Needs(setups[found.describe[0].record.header.key.benchmark], self.checks))
-            self._begin(found, setups)
-            self._work("describe", found.describe, setups)
+                self.executor.load(self._model_set("describe", found.describe[0].key.benchmark))
+            self._begin(found, recipes)
+            self._work("describe", found.describe)
             if self.checks:
-                self._revisit("check", found.unchecked, {})
+                self._revisit("check", found.unchecked)
             if retry:
-                self._revisit("retry", [entry for entry in entries if entry.key in own], setups)
+                self._revisit("retry", [entry for entry in entries if entry.key in own])
 
     def check(self, selection: Selection) -> None:
         """Score the stored text, generated or imported, and describe nothing."""
         entries = self._discover(selection)
         with self.run.claim():
-            self._revisit("check", entries, {})
+            self._revisit("check", entries)
 
     def _discover(self, selection: Selection) -> list[Entry]:
         entries, problems = discover(selection)
@@ -62,42 +76,68 @@ class Annotator:
         self._report(problems)
         return entries
 
-    def _setup(self, benchmark: str, options: Options) -> Setup:
-        stored = self.run.recipe(benchmark)
-        if stored:
-            precision = options.precision or stored.precision
-        else:  # hardware that will not do is refused here, before any weights are downloaded
-            precision = self.executor.choose_precision(memory_need(options.describer), options.precision)
-        setup = prepare(options, stored, precision)
-        self.run.require(benchmark, setup.recipe)
-        return setup
+    def _prepare(self, benchmark: str, options: Options) -> ModelSet:
+        models = prepare(options, self.run.recipe(benchmark), lambda *call: self.executor.choose_precision(*call))
+        assert models.recipe
+        self.run.require(benchmark, models.recipe)
+        return models
 
-    def _begin(self, found: Survey, setups: dict[str, Setup]) -> None:
+    def _model_set(self, task: Task, benchmark: str) -> ModelSet:
+        models = ModelSet() if task == "check" else self.models[benchmark]
+        if not self.checks:
+            return models
+        recipe = self.run.recipe(benchmark)
+        pinned = recipe.checker if recipe else None
+        if pinned not in self.checkers:
+            try:
+                self.checkers[pinned] = resolve(CHECKER, pinned)
+            except Refusal as refusal:
+                raise Refusal(f"{refusal}\nThat model checks the text; --no-checks goes on without it.") from None
+        return replace(models, checker=self.checkers[pinned])
+
+    def _begin(self, found: Survey, recipes: dict[str, Recipe]) -> None:
         for key, digest in found.owed.items():
             self.run.mark_pending(key, digest)
-        for benchmark, setup in setups.items():
-            self.run.adopt(benchmark, setup.recipe)
+        for benchmark, recipe in recipes.items():
+            self.run.adopt(benchmark, recipe)
         for record in found.rewrite:
             self.run.put(record)
 
-    def _revisit(self, task: Task, entries: list[Entry], setups: dict[str, Setup]) -> None:
+    def _revisit(self, task: Task, entries: list[Entry]) -> None:
         problems: list[Problem] = []
         jobs = list(revisits(task, entries, self.run, problems))
         self._report(problems)
-        self._work(task, jobs, setups)
+        self._work(task, jobs)
 
-    def _work(self, task: Task, jobs: list[Job], setups: dict[str, Setup]) -> None:
-        groups: dict[Setup | None, list[Job]] = {}
-        for job in jobs:
-            groups.setdefault(setups.get(job.record.header.key.benchmark), []).append(job)
-        for setup, group in groups.items():
-            self.executor.load(Needs(setup, self.checks))
-            problems: list[Problem] = []
-            total = sum(len(job.keyframes) for job in group)
+    def _work(self, task: Task, jobs: list[Job]) -> None:
+        """Benchmarks with equal models share one stream."""
+        sets = {name: self._model_set(task, name) for name in dict.fromkeys(job.key.benchmark for job in jobs)}
+        for models, grouped in groupby(jobs, key=lambda job: sets[job.key.benchmark]):
+            group = {job.key: job for job in grouped}
+            self.executor.load(models)
+            for benchmark in {key.benchmark for key in group} if models.checker else ():
+                if models.checker and (recipe := self.run.recipe(benchmark)):
+                    self.run.adopt(benchmark, recipe.changed(checker=models.checker.model))
+            total, outcomes, problems = sum(len(job.work) for job in group.values()), defaultdict(list), []
             with progress(_DOING[task], total) as advance:
-                for outcome in self.executor.run(task, group, advance):
-                    self.run.put(outcome.record)
-                    problems += outcome.problems
+                for outcome in self.executor.run(task, list(group.values())):
+                    outcomes[outcome.key].append(outcome)
+                    advance(outcome.frame is not None)
+                    if outcome.frame is None:
+                        done = outcomes.pop(outcome.key)
+                        record = group[outcome.key].after(done).record
+                        failed = [
+                            each.frame
+                            for each in done
+                            if each.frame is not None and each.problem and task == "describe"
+                        ]
+                        problems += [each.problem for each in done if each.problem]
+                        self.run.put(
+                            replace(
+                                record,
+                                header=replace(record.header, failed=tuple(sorted([*record.header.failed, *failed]))),
+                            )
+                        )
             self.keyframes_done += total
             self._report(problems)
 

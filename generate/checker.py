@@ -13,8 +13,8 @@ from torch.nn.functional import normalize
 from transformers import AutoModel, AutoProcessor
 
 from builders.common.streams import mapped_ahead
-from builders.release.cleanup import clean, subject, tidy
-from builders.store.record import STYLES, Text
+from builders.release.cleanup import clean, subject
+from builders.store.record import Text
 from generate.models.hardware import Hardware, halving
 from generate.models.loading import load_strictly, loading
 from generate.target import Target
@@ -55,7 +55,7 @@ class Checker:
     def with_drift(self, texts: list[Text]) -> list[Text]:
         """A sequence's texts, each with the distance from its subject to the nearest quarter of its neighbours'."""
         drifts: dict[Text, float] = {}
-        for style in STYLES:
+        for style in dict.fromkeys(text.kind for text in texts):
             own = [text for text in texts if text.kind == style]
             if len(own) < 3:  # of two that differ, neither is the odd one
                 continue
@@ -66,7 +66,8 @@ class Checker:
         return [replace(text, drift=drifts.get(text)) for text in texts]
 
     def _prepare(self, target: Target) -> tuple[Target, torch.Tensor]:
-        inputs = self.processor.image_processor(target.crop(MARGIN, LEAST_SHARE), return_tensors="pt")
+        window = target.rect.with_context(target.image.size, MARGIN, LEAST_SHARE * min(target.image.size))
+        inputs = self.processor.image_processor(target.image.crop(window.pixels), return_tensors="pt")
         return target, inputs.pixel_values
 
     @torch.inference_mode()
@@ -74,16 +75,17 @@ class Checker:
         targets, pixels = zip(*batch, strict=True)
         images = _unit(self.model.get_image_features(torch.cat(pixels).to(self.hardware.device, self.hardware.dtype)))
         everyday = self._subject_vectors([f"a {thing}" for thing in EVERYDAY_THINGS.split()])
-        lines = [tidy(said.raw, style, t.view, said.cut_off) for t in targets for style, said in t.captions.items()]
+        lines = [clean(caption.as_text(style)) for target in targets for style, caption in target.captions.items()]
+        if not lines:  # none could be described
+            return list(targets)
         # The subject gets half the weight, so that a right setting cannot excuse a wrong object.
         texts = iter((self._text_vectors(lines) + self._subject_vectors(list(map(subject, lines)))) / 2)
-        return [
-            replace(
-                target,
-                fit={style: _rounded(image @ next(texts) - (everyday @ image).max()) for style in target.captions},
-            )
-            for target, image in zip(targets, images, strict=True)
-        ]
+        scored = []
+        for target, image in zip(targets, images, strict=True):
+            baseline = (everyday @ image).max()
+            captions = {s: replace(c, fit=_rounded(image @ next(texts) - baseline)) for s, c in target.captions.items()}
+            scored.append(replace(target, captions=captions))
+        return scored
 
     def _subject_vectors(self, subjects: list[str]) -> Vectors:
         if len(self._subjects) > MAX_REMEMBERED:

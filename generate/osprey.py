@@ -24,13 +24,13 @@ def main(
     no_demo: Annotated[bool, cli.flag("--no-demo", "Only look at the files.")] = False,
 ) -> None:
     """Check that an Osprey checkpoint is what this implementation expects, then describe the demo clip with it."""
+    from generate.describe.osprey import ENTRY
     from generate.describe.osprey.audit import audit
-    from generate.executor.local import Worker
-    from generate.models.sources import resolve
-    from generate.presets import memory_need
+    from generate.models.accelerator import Accelerator
+    from generate.models.sources import identify, resolve
 
     if not no_demo:
-        Worker(device, compiled=False).choose_precision(memory_need(model), None)
+        Accelerator(device).choose_precision(ENTRY.memory_need(identify(model, None)), None)
     findings = list(audit(resolve(model).folder(), laion))
     for verdict, text in findings:
         print(cli.printable(f"{verdict:<9}{text}"), flush=True)

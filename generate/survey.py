@@ -1,53 +1,22 @@
 """Compare the benchmarks on disk with the run, to find what is left to do."""
 
-import heapq
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from builders.benchmarks.discovery import READERS
 from builders.benchmarks.reader import Entry
 from builders.benchmarks.sequence import Key, Sequence
-from builders.common.errors import DataError, Problem, Refusal, collecting, warning
+from builders.common.errors import DataError, Problem, collecting, warning
 from builders.release.flags import Thresholds, text_flags
 from builders.store import corrections
 from builders.store.check import verified
-from builders.store.plan import Plan, locate, make_plan, same_official
+from builders.store.format_1 import recipe as format_1_recipe
+from builders.store.plan import Located, Plan, locate, make_plan, same_official
 from builders.store.recipe import Recipe
 from builders.store.record import Record, Text
 from builders.store.run import Run
-from generate.executor.jobs import Job, Task
-
-
-class Shard(NamedTuple):
-    """Part `number` of `total`, from 0."""
-
-    number: int
-    total: int
-
-    @classmethod
-    def parse(cls, text: str) -> "Shard":
-        with suppress(ValueError, TypeError):
-            shard = cls(*map(int, text.split("/")))
-            if 0 <= shard.number < shard.total <= 100_000:
-                return shard
-        raise Refusal(f"--shard {text!r} is not I/N with I from 0 to N-1, such as 0/4.")
-
-    def keys(self, entries: list[Entry]) -> set[Key]:
-        """Longest first, each to the lightest shard. It depends on the annotations alone, so all shards agree."""
-        lengths = dict.fromkeys((entry.key for entry in entries), 1)
-        for entry in entries:
-            with suppress(DataError, OSError):
-                lengths[entry.key] = len(entry.read())
-        loads, own = [(0, number) for number in range(self.total)], set()
-        for key in sorted(lengths, key=lambda key: -lengths[key]):
-            load, number = loads[0]
-            heapq.heapreplace(loads, (load + lengths[key], number))
-            if number == self.number:
-                own.add(key)
-        return own
+from generate.executor.jobs import Job, Task, Work
 
 
 @dataclass
@@ -72,11 +41,12 @@ def survey(entries: list[Entry], own: set[Key], run: Run, recipes: dict[str, Rec
     """Frames are looked at only for sequences that need work, so a finished run resumes quickly."""
     found = Survey()
     plans: list[Plan] = []
-    kept: dict[Key, tuple[Text, ...]] = {}
+    kept: dict[Key, Record] = {}
+    located: dict[Key, Located] = {}
     for entry in entries:
         key, recipe, record = entry.key, recipes[entry.key.benchmark], run.get(entry.key)
-        if record and record.header.recipe not in (None, recipe.digest):
-            raise Refusal(run.mixed_recipes(key))
+        if record:
+            run.require_made_with(recipe, record)
         if record and record.has_imported_text:
             remedy = "It is left as it is. To generate text for it, use another --run."
             found.problems.append(warning("imported text", key, "the run has imported text for it", remedy))
@@ -91,24 +61,43 @@ def survey(entries: list[Entry], own: set[Key], run: Run, recipes: dict[str, Rec
                 record = None
             if record and key in own and any(map(_unchecked, record.texts)):
                 found.unchecked.append(entry)
-            if record and not record.header.failed:
+            if (
+                record
+                and not record.header.failed
+                and all(each.keys() >= recipe.styles.keys() for each in record.by_frame.values())
+            ):
                 del found.owed[key]
                 if same_official(record, sequence) and record.header.first is not None:
                     continue
             if key in own:
-                plan = make_plan(locate(sequence), recipe.every)
-                kept[key] = record.described if record else ()
-                done = {text.frame for text in kept[key]}
+                located[key] = locate(sequence)
+                plan = make_plan(located[key], recipe.every)
+                kept[key] = Record(plan.header, record.described if record else ())
+                done = {frame for frame, texts in kept[key].by_frame.items() if texts.keys() >= recipe.styles.keys()}
                 left = tuple(keyframe for keyframe in plan.keyframes if keyframe.index not in done)
-                plans.append(replace(plan, header=replace(plan.header, recipe=recipe.digest), keyframes=left))
+                header = replace(plan.header, recipe=format_1_recipe.digest(recipe) or "set")
+                plans.append(replace(plan, header=header, keyframes=left))
     for plan in verified(plans):
+        key = plan.header.key
         found.problems += plan.problems
-        record = Record(plan.header, (*plan.official, *kept[plan.header.key]))
+        record, recipe = Record(plan.header, (*plan.official, *kept[key].texts)), recipes[key.benchmark]
+        stored = record.by_frame
         if plan.keyframes:
-            found.describe.append(Job(record, plan.keyframes))
+            missing = (
+                (each.index, [s for s in recipe.styles if s not in stored.get(each.index, {})])
+                for each in plan.keyframes
+            )
+            found.describe.append(
+                Job(record, tuple(_work(located[key], frame, styles, recipe) for frame, styles in missing))
+            )
         else:
             found.rewrite.append(record)
     return found
+
+
+def _work(located: Located, frame: int, styles: list[str], recipe: Recipe | None) -> Work:
+    offsets = {offset for style in styles for offset in recipe.styles[style].frames} if recipe else ()
+    return Work(located.keyframe(frame), tuple(styles), located.neighbours(frame, sorted(offsets)))
 
 
 def _require_same_footage(record: Record, sequence: Sequence) -> None:
@@ -137,7 +126,8 @@ def revisits(task: Task, entries: list[Entry], run: Run, problems: list[Problem]
             if located.sequence.digest != record.header.digest:
                 raise DataError("changed boxes", entry.key, "its text was made for other boxes", "Make it again.")
             header = replace(record.header, root=located.root)
-            yield Job(replace(record, header=header), tuple(map(located.keyframe, frames)))
+            recipe, stored = run.recipe(entry.key.benchmark) if task == "retry" else None, record.by_frame
+            yield Job(replace(record, header=header), tuple(_work(located, n, list(stored[n]), recipe) for n in frames))
 
 
 def _unchecked(text: Text) -> bool:

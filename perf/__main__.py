@@ -65,6 +65,14 @@ def sam(roots: Roots, as_json: cli.Json = False) -> None:
 
 
 @app.command()
+def server(keyframes: int = 1600, as_json: cli.Json = False) -> None:
+    """`--server` against a mock that takes 1 s a request and 64 requests at once."""
+    from perf.served import against_a_mock
+
+    _show(against_a_mock(keyframes), as_json)
+
+
+@app.command()
 def quality(
     roots: Roots,
     fresh: Annotated[Path | None, typer.Option(help="Own footage that nothing was tuned on.")] = None,

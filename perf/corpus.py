@@ -10,14 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from builders.benchmarks.discovery import Selection, discover
+from builders.benchmarks.granularities import STYLES
 from builders.media import masks
 from builders.media.frames import Frame, loaders
 from builders.store.plan import locate, make_plan
-from builders.store.recipe import ModelId, Recipe, Sampling
-from builders.store.record import STYLES, Record, Text
+from builders.store.recipe import ModelId, Recipe
+from builders.store.record import Record, Text
 from builders.store.run import Run
 from generate.demo import FOLDER
-from generate.presets import CHAT_PROMPTS, PRESETS
+from generate.presets import preset
 
 SEQUENCES, FRAMES = 3619, 1750  # 6.3M frames, 65K keyframes and 141K rows
 TEST_SHARE = 9  # one sequence in nine: 0.7M frames, as in LaSOT's test split
@@ -65,18 +66,9 @@ def write_corpus(top: Path, scale: float) -> None:
 
 
 def _write_texts(top: Path) -> None:
-    segmenter, describer = (ModelId(id=name, revision="made-up") for name in PRESETS["small"])
-    concise, detailed = CHAT_PROMPTS
-    recipe = Recipe(
-        segmenter=segmenter,
-        describer=describer,
-        concise=concise,
-        detailed=detailed,
-        sampling=Sampling(),
-        every=100,
-        seed=0,
-        precision="float32",
-    )
+    small = preset("small")
+    models = {role: ModelId(id=small[role], revision="made-up") for role in ("segmenter", "describer")}
+    recipe = Recipe.model_validate(small | models | {"views": {"crop": small["views"]["crop"]}, "precision": "float32"})
     run, draw = Run(top / "run"), random.Random(0)
     run.create()
     run.adopt("tnl2k", recipe)
@@ -100,12 +92,13 @@ def _write_texts(top: Path) -> None:
                 view="frame",
                 fit=draw.gauss(0.01, 0.02),
                 drift=0.0,
+                recipe=recipe.digests[style],
             )
             for each in plan.keyframes
             for style in STYLES
         ]
         official = replace(plan.official[0], raw=(top / "benchmark" / folder / "language.txt").read_text())
-        run.put(Record(replace(plan.header, key=entry.key, recipe=recipe.digest), (official, *texts)))
+        run.put(Record(replace(plan.header, key=entry.key, recipe="set"), (official, *texts)))
         for style in STYLES:
             lines = (f"{text.frame} {text.raw}\n" for text in texts if text.kind == style)
             (top / style / f"{entry.key.name}.txt").write_text("".join(lines))

@@ -15,7 +15,7 @@ from builders.common.errors import Refusal
 from builders.release.flags import CHECKER
 from generate.models.memory import GIB
 from generate.models.sources import resolve
-from generate.presets import PRESETS
+from generate.presets import preset
 from perf.commands import child_environment, measure
 from perf.model_hub import serving
 
@@ -27,7 +27,7 @@ _COUNT = (
 
 
 def first_run(root: Path, tokenizer: Path) -> dict[str, Any]:
-    sam, osprey = PRESETS["paper"]
+    sam, osprey = preset("paper")["segmenter"], preset("paper")["describer"]
     real = {name: resolve(name).folder() for name in (sam, CHECKER)}
     with tempfile.TemporaryDirectory() as top:
         folder = Path(top)

@@ -9,7 +9,7 @@ import torch
 from more_itertools import constrained_batches
 
 from generate.describe.osprey import checkpoint
-from generate.describe.osprey.config import CONFIG_7B, PROMPTS
+from generate.describe.osprey.config import CONFIG_7B
 from generate.describe.osprey.describer import load_tokenizer
 from generate.describe.osprey.model import EOS, prompt_ids
 from generate.models.hardware import Hardware
@@ -26,7 +26,7 @@ def write_checkpoint(folder: Path, tokenizer: Path) -> None:
     encode = load_tokenizer(folder).encode
     opening = encode("Random weights say nothing true")
     answer = [*opening, *range(20_000, 20_000 + ANSWER_TOKENS - len(opening)), EOS]
-    chain = [prompt_ids(PROMPTS[0].question, encode)[-1], *answer]
+    chain = [prompt_ids("Any question ends with the same token.", encode)[-1], *answer]
 
     hardware = Hardware(torch.device("cpu"), torch.bfloat16)
     shapes = checkpoint.shapes(checkpoint.empty_model(CONFIG_7B, {}))

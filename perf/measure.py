@@ -4,14 +4,15 @@ import platform
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from more_itertools import map_reduce
 from PIL import Image
 
 from builders.benchmarks.discovery import Selection, discover
+from builders.benchmarks.granularities import STYLES
 from builders.benchmarks.sequence import Key
 from builders.media.geometry import Rect
 from builders.store.plan import Keyframe, locate, make_plan
@@ -20,9 +21,12 @@ from builders.store.run import Run
 from generate.checker import Checker
 from generate.describe.engine.runner import Runner
 from generate.describe.osprey.describer import OspreyDescriber
-from generate.executor.jobs import Job
-from generate.executor.pipeline import Pipeline, process
+from generate.executor.decode import decode, identity
+from generate.executor.jobs import Job, ModelSet, Work
+from generate.executor.pipeline import Pipeline
 from generate.models.hardware import Hardware
+from generate.options import Options
+from generate.recipes import prepare
 from generate.segment.segmenter import SamSegmenter
 from generate.target import Target
 
@@ -68,7 +72,7 @@ def jobs(selection: Selection, every: int, limit: int | None = None) -> list[Job
     for entry in discover(selection)[0]:
         plan = make_plan(locate(entry.read()), every)
         if keyframes := plan.keyframes[:left]:
-            found.append(Job(Record(replace(plan.header, recipe="timing"), plan.official), keyframes))
+            found.append(Job(Record(plan.header, plan.official), tuple(Work(each, STYLES) for each in keyframes)))
             left -= len(keyframes)
     return found
 
@@ -76,19 +80,31 @@ def jobs(selection: Selection, every: int, limit: int | None = None) -> list[Job
 def blank_jobs(sizes: list[int]) -> list[Job]:
     """Sequences with so many keyframes each, and no files."""
     headers = (Header(Key("timing", "test", str(number)), "", size, 0, "", 0, 0) for number, size in enumerate(sizes))
-    box = (0, 0, 1, 1)
-    return [Job(Record(each, ()), tuple(Keyframe(n, box, None) for n in range(each.length))) for each in headers]
+    work = [Work(Keyframe(index, (0, 0, 1, 1), None), STYLES) for index in range(max(sizes))]
+    return [Job(Record(header, ()), tuple(work[: header.length])) for header in headers]
+
+
+def targets(work: list[Job]) -> list[Target]:
+    return [each for each in decode(work) if isinstance(each, Target)]
 
 
 def blank_targets(work: list[Job]) -> list[Target]:
     """The keyframes' identities, without their pictures."""
     image, rect = Image.new("RGB", (1, 1)), Rect(0, 0, 1, 1)
-    return [Target(job.record.header.key, keyframe.index, image, rect) for job in work for keyframe in job.keyframes]
+    return [Target(image, rect, STYLES, identity(job.record.header, each)) for job in work for each in job.work]
 
 
-def ms_per_frame(models: Pipeline, work: list[Job]) -> float:
+def preset_models(name: str, **options: Any) -> ModelSet:
+    return prepare(Options.parse(name, **options), None, lambda *_: "float32")
+
+
+def ms_per_frame(pipeline: Pipeline, work: list[Job]) -> float:
     """From image files to rows on disk."""
     with tempfile.TemporaryDirectory() as folder:
-        run = Run(Path(folder))
-        taken = seconds(lambda: [run.put(each.record) for each in process("describe", work, models, lambda _: None)])  # type: ignore[func-returns-value]
-    return 1000 * taken / sum(len(job.keyframes) for job in work)
+        run, by_key = Run(Path(folder)), {job.key: job for job in work}
+
+        def describe() -> None:
+            for key, outcomes in map_reduce(pipeline.run("describe", work), lambda each: each.key).items():
+                run.put(by_key[key].after(outcomes).record)
+
+        return 1000 * seconds(describe) / sum(len(job.work) for job in work)

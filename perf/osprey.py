@@ -59,11 +59,13 @@ class Bench:
         return taken
 
     def ours(self, hardware: Hardware, checker: Checker | None = None) -> Pipeline:
-        return Pipeline(self.sam, synthetic.describer(self.model, hardware), checker)
+        return Pipeline(synthetic.recipe(), self.sam, synthetic.describer(self.model, hardware), checker)
 
     def one_at_a_time(self) -> float:
         predictor = rivals.Predictor(sam_model_registry["vit_b"]().to(self.hardware.device), self.hardware.dtype)
-        models = Pipeline(predictor, rivals.UpstreamOsprey(self.model, self.workload, self.hardware))
+        models = Pipeline(
+            synthetic.recipe(), predictor, rivals.UpstreamOsprey(self.model, self.workload, self.hardware)
+        )
         self.time("one at a time, warm-up", models, self.few if self.gpu else 1)
         return self.time("one at a time", models, self.few)
 
@@ -75,7 +77,9 @@ class Bench:
         trials: dict[Setting, float] = {}
 
         def time(setting: Setting, frames: int) -> float:
-            models = Pipeline(segmenter, rivals.BatchedOsprey(self.model, self.workload, hardware, setting))
+            models = Pipeline(
+                synthetic.recipe(), segmenter, rivals.BatchedOsprey(self.model, self.workload, hardware, setting)
+            )
             if self.gpu or setting.cache == "compiled" or not trials:  # plans and compilation are not timed
                 self.time(f"{setting}, warm-up", models, frames if setting.backend == BACKENDS[-1] else setting.batch)
             return self.time(str(setting), models, frames)

@@ -11,19 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from builders.benchmarks.discovery import Selection
+from builders.benchmarks.granularities import STYLES
 from builders.media.geometry import Rect
 from builders.release.cleanup import COLOURS, PHRASE_WORDS, clean, sentences, subject
 from builders.release.flags import CHECKER, Thresholds, text_flags
-from builders.store.record import STYLES, Style, Text
+from builders.store.record import Text
 from generate import demo
 from generate.checker import Checker
-from generate.describe.chat import LEAST_SHARE, MARGIN, load_chat_describer
+from generate.describe.chat.describer import load_chat_describer
 from generate.models.hardware import Hardware
 from generate.models.sources import resolve
-from generate.presets import PRESETS, Options, prepare
 from generate.target import Caption, Target
-from perf.measure import jobs
-from perf.real import targets
+from perf.measure import jobs, preset_models, targets
 
 EVERY = 20
 FRESH = "fresh"
@@ -43,8 +42,9 @@ def names_its_kind(sequence: str, line: str) -> bool:
 def measure(roots: list[Path], fresh: Path | None, describer: str | None, hardware: Hardware) -> dict[str, Any]:
     work = jobs(Selection(tuple(roots)), EVERY) + jobs(Selection((demo.FOLDER,), demo.BENCHMARK), EVERY)
     work += jobs(Selection((fresh,), FRESH), EVERY) if fresh else []
-    setup = prepare(Options(PRESETS["small"][0], describer or PRESETS["small"][1]), None, "float32")
-    model = load_chat_describer(setup.describer.folder(), setup.recipe, hardware)
+    models = preset_models("small", describer=describer)
+    assert models.describer and models.recipe
+    model = load_chat_describer(models.describer.folder(), models.recipe, hardware)
     frames = targets(work)
     right = sorted(model.describe(frames), key=_place)
     if describer:
@@ -55,22 +55,27 @@ def measure(roots: list[Path], fresh: Path | None, describer: str | None, hardwa
 
 
 def _part(target: Target) -> str:
-    return FRESH if target.key.benchmark == FRESH else "tuning" if target.key.name in TUNED_ON else "second"
+    return (
+        FRESH
+        if target.tag.header.key.benchmark == FRESH
+        else "tuning"
+        if target.tag.header.key.name in TUNED_ON
+        else "second"
+    )
 
 
 def _place(target: Target) -> tuple[Any, ...]:
-    return target.key, target.frame
+    return target.tag.header.key, target.tag.work.keyframe.index
 
 
-def _text(target: Target, style: Style) -> Text:
-    said = target.captions[style]
-    return Text(style, target.frame, said.raw, "", cut_off=said.cut_off, view=target.view, fit=target.fit.get(style))
+def _text(target: Target, style: str) -> Text:
+    return target.captions[style].as_text(style, target.tag.work.keyframe.index)
 
 
 def _text_quality(described: list[Target]) -> dict[str, Any]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for target in described:
-        name, (concise, detailed) = target.key.name, (clean(_text(target, style)) for style in STYLES)
+        name, (concise, detailed) = target.tag.header.key.name, (clean(_text(target, style)) for style in STYLES)
         marks = {
             "keyframes": True,
             "right_kind": names_its_kind(name, concise),
@@ -83,7 +88,7 @@ def _text_quality(described: list[Target]) -> dict[str, Any]:
             ),
         }
         seen = ("all", "not people" if name in KINDS else "people")
-        for group in (FRESH,) if target.key.benchmark == FRESH else seen:
+        for group in (FRESH,) if target.tag.header.key.benchmark == FRESH else seen:
             counts[group].update({mark: int(true) for mark, true in marks.items()})
     return {group: dict(each) for group, each in counts.items()}
 
@@ -95,7 +100,7 @@ def _away(target: Target) -> Target:
     for _ in range(1000):
         x, y = draw.uniform(0, width - w), draw.uniform(0, height - h)
         rect = Rect(x, y, x + w, y + h)
-        if not (rect.with_context((width, height), MARGIN, LEAST_SHARE * min(width, height)) & target.rect).area:
+        if not (rect.with_context((width, height), 0.5, 0.3 * min(width, height)) & target.rect).area:
             break
     return replace(target, rect=rect)
 
@@ -104,9 +109,13 @@ def _flag_rates(right: list[Target], away: list[Target], checker: Checker) -> di
     """Each made-up row is judged alone among its sequence's true rows."""
     draw = random.Random(0)
 
-    def other_kind(name: str, style: Style) -> Caption:
+    def other_kind(name: str, style: str) -> Caption:
         lines = ((each, clean(_text(each, style))) for each in right)
-        fits = [each for each, line in lines if names_its_kind(each.key.name, line) and not names_its_kind(name, line)]
+        fits = [
+            each
+            for each, line in lines
+            if names_its_kind(each.tag.header.key.name, line) and not names_its_kind(name, line)
+        ]
         return draw.choice(fits).captions[style]
 
     sets = {
@@ -115,7 +124,9 @@ def _flag_rates(right: list[Target], away: list[Target], checker: Checker) -> di
             replace(each, captions={"concise": Caption(subject(clean(_text(each, "concise"))), False)})
             for each in right
         ],
-        "swapped": [replace(each, captions={s: other_kind(each.key.name, s) for s in STYLES}) for each in right],
+        "swapped": [
+            replace(each, captions={s: other_kind(each.tag.header.key.name, s) for s in STYLES}) for each in right
+        ],
         "away": [replace(each, captions=other.captions) for each, other in zip(right, away, strict=True)],
     }
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
@@ -123,13 +134,13 @@ def _flag_rates(right: list[Target], away: list[Target], checker: Checker) -> di
         for target in checker.check(rows):
             for style in target.captions:
                 own = [
-                    _text(target if each.frame == target.frame else each, style)
+                    _text(target if each.tag.work.keyframe.index == target.tag.work.keyframe.index else each, style)
                     for each in right
-                    if each.key == target.key
+                    if each.tag.header.key == target.tag.header.key
                 ]
-                text = next(each for each in checker.with_drift(own) if each.frame == target.frame)
+                text = next(each for each in checker.with_drift(own) if each.frame == target.tag.work.keyframe.index)
                 raised = text_flags(text, Thresholds())
-                kind = "right kind" if names_its_kind(target.key.name, clean(text)) else "wrong kind"
+                kind = "right kind" if names_its_kind(target.tag.header.key.name, clean(text)) else "wrong kind"
                 group = counts[_part(target)][f"{made}, {kind}"]
                 group.update(["rows", *(["flagged"] if raised else []), *raised])
     return {part: {name: dict(each) for name, each in sorted(groups.items())} for part, groups in counts.items()}

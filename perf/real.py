@@ -1,6 +1,7 @@
 """Speed with real weights on real frames."""
 
 import statistics
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,61 +9,44 @@ import torch
 from transformers import AutoModelForImageTextToText, Sam2Model, Sam2Processor, SamModel, SamProcessor
 
 from builders.benchmarks.discovery import Selection
-from builders.media.frames import loaders
-from builders.media.geometry import Rect
 from builders.release.flags import CHECKER
 from generate.checker import Checker
-from generate.describe.chat import Chat, load_chat_describer, load_processor
-from generate.executor.jobs import Job
+from generate.describe.chat.describer import GenerateDescriber, load_chat_describer
+from generate.describe.chat.template import Template, load_processor
 from generate.executor.pipeline import Pipeline
 from generate.models.hardware import Hardware
 from generate.models.loading import load_strictly
 from generate.models.sources import resolve
-from generate.presets import PRESETS, Options, prepare
+from generate.presets import preset
 from generate.segment import load_segmenter
 from generate.segment.segmenter import choose_mask
-from generate.target import Target
 from perf import rivals
-from perf.measure import device_name, jobs, ms_per_frame, seconds
+from perf.measure import device_name, jobs, ms_per_frame, preset_models, seconds, targets
 from perf.meta_weights import to_meta
-
-
-def targets(work: list[Job]) -> list[Target]:
-    found = []
-    for job in work:
-        header = job.record.header
-        frames = (keyframe.under(header.root) for keyframe in job.keyframes)
-        for keyframe, load in zip(job.keyframes, loaders(frames), strict=True):
-            rect = Rect.of_box(keyframe.box, header.origin).inside((image := load()).size)
-            found.append(Target(header.key, keyframe.index, image, rect))
-    return found
 
 
 def small(selection: Selection, hardware: Hardware) -> dict[str, Any]:
     """The small preset against stock transformers with batched `generate`: same models, precision and prompts."""
-    setup = prepare(Options(*PRESETS["small"]), None, "float32")
-    sam, vlm = setup.segmenter.folder(), setup.describer.folder()
-    ours = Pipeline(load_segmenter(sam, hardware), load_chat_describer(vlm, setup.recipe, hardware))
+    models = preset_models("small")
+    assert models.recipe and models.segmenter and models.describer
+    recipe, sam, vlm = models.recipe, models.segmenter.folder(), models.describer.folder()
+    ours = Pipeline(recipe, load_segmenter(sam, hardware), load_chat_describer(vlm, recipe, hardware))
+    stock_sam = load_strictly(Sam2Model, sam, hardware.dtype).to(hardware.device)
+    stock_vlm = load_strictly(AutoModelForImageTextToText, vlm, hardware.dtype).to(hardware.device)
     stock = Pipeline(
-        rivals.StockSam(
-            load_strictly(Sam2Model, sam, hardware.dtype).to(hardware.device),
-            Sam2Processor.from_pretrained(sam),
-            hardware.vision_batch,
-        ),
-        rivals.BatchedChat(
-            load_strictly(AutoModelForImageTextToText, vlm, hardware.dtype).to(hardware.device),
-            Chat(load_processor(vlm), setup.recipe),
-        ),
+        recipe,
+        rivals.StockSam(stock_sam, Sam2Processor.from_pretrained(sam), hardware.vision_batch),
+        GenerateDescriber(stock_vlm, Template(load_processor(vlm), recipe)),
     )
-    checked = Pipeline(ours.segmenter, ours.describer, Checker.load(resolve(CHECKER).folder(), hardware))
+    checked = replace(ours, checker=Checker.load(resolve(CHECKER).folder(), hardware))
     work, times = jobs(selection, 100), {}
-    for name, models in (("ours", ours), ("ours_with_checks", checked), ("batched_generate", stock)):
-        ms_per_frame(models, jobs(selection, 100, limit=1))
-        times[name] = ms_per_frame(models, work)
+    for name, pipeline in (("ours", ours), ("ours_with_checks", checked), ("batched_generate", stock)):
+        ms_per_frame(pipeline, jobs(selection, 100, limit=1))
+        times[name] = ms_per_frame(pipeline, work)
     return {
         "device": device_name(hardware),
         "precision": str(hardware.dtype),
-        "frames": sum(len(job.keyframes) for job in work),
+        "frames": sum(len(job.work) for job in work),
         "ms_per_frame": times,
         "vs_batched_generate": times["batched_generate"] / times["ours"],
     }
@@ -70,7 +54,7 @@ def small(selection: Selection, hardware: Hardware) -> dict[str, Any]:
 
 def sam(selection: Selection, hardware: Hardware) -> dict[str, Any]:
     """SAM ViT-B against `SamPredictor` and transformers in the same precision. Masks are compared with float32's."""
-    folder, frames = resolve(PRESETS["paper"][0]).folder(), targets(jobs(selection, 100))
+    folder, frames = resolve(preset("paper")["segmenter"]).folder(), targets(jobs(selection, 100))
     meta = to_meta(load_strictly(SamModel, folder, torch.float32)).to(hardware.device)
     stock = load_strictly(SamModel, folder, hardware.dtype).to(hardware.device)
     contenders: dict[str, Any] = {

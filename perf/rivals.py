@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,15 +13,14 @@ from segment_anything import SamPredictor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import CompileConfig, DynamicCache, StaticCache
 
+from builders.benchmarks.granularities import STYLES
 from builders.common.streams import mapped_ahead
-from builders.store.record import STYLES, Style
-from generate.describe.chat import BATCH, GenerateDescriber
-from generate.describe.osprey.describer import View, view
+from generate.describe.osprey.describer import Input, make_input
 from generate.describe.osprey.model import Osprey
 from generate.models.hardware import Hardware
 from generate.segment.segmenter import choose_mask
 from generate.target import Caption, Pixels, Target
-from perf.synthetic import IDS, PREFIX, PROMPT_TOKENS
+from perf.synthetic import IDS, PREFIX, PROMPT_TOKENS, recipe
 from perf.workload import Workload
 
 Tokens = list[tuple[torch.Tensor, torch.Tensor]]  # each frame's image tokens and region tokens
@@ -73,13 +73,6 @@ class StockSam:
                 yield _masked(target, self.processor.post_process_masks([low], *sizes)[0][0, 0].cpu().numpy())
 
 
-class BatchedChat(GenerateDescriber):
-    """A model's own `generate`, in full batches that cross sequences."""
-
-    def describe(self, targets: Iterable[Target]) -> Iterator[Target]:
-        return (target for batch in chunked(targets, BATCH) for target in self._describe(batch))
-
-
 class Setting(NamedTuple):
     """How `generate` is run. A `backend` of None leaves the choice of attention kernel to torch."""
 
@@ -101,14 +94,14 @@ class UpstreamOsprey:
     hardware: Hardware
 
     def describe(self, targets: Iterable[Target]) -> Iterator[Target]:
-        for each in mapped_ahead(view, targets):
-            said = {style: self.answer([each], self.encode([each]), style)[0] for style in STYLES}
-            yield replace(each.target, captions=said)
+        for each in mapped_ahead(partial(make_input, recipe=recipe()), targets):
+            captions = {style: self.answer([each], self.encode([each]), style)[0] for style in STYLES}
+            yield replace(each.target, captions=captions)
 
     @torch.inference_mode()
-    def encode(self, views: list[View]) -> Tokens:
+    def encode(self, inputs: list[Input]) -> Tokens:
         tokens: Tokens = []
-        for part in chunked(views, self.hardware.vision_batch):
+        for part in chunked(inputs, self.hardware.vision_batch):
             pixels = torch.stack([each.pixels for each in part]).to(self.hardware.device, self.hardware.dtype)
             tokens += zip(*self.model.vision(pixels, [each.region for each in part]), strict=True)
         return tokens
@@ -117,9 +110,9 @@ class UpstreamOsprey:
         return torch.stack([self.model.splice(ids, *each) for each in tokens])
 
     @torch.inference_mode()
-    def answer(self, views: list[View], tokens: Tokens, style: Style, **options: Any) -> list[Caption]:
+    def answer(self, inputs: list[Input], tokens: Tokens, style: str, **options: Any) -> list[Caption]:
         """A batch goes on until its longest answer ends."""
-        lengths = [self.workload.length(each.target, style) for each in views]
+        lengths = [self.workload.length(each.target, style) for each in inputs]
         embeds = self.embed(IDS[style], tokens)
         settings = {"do_sample": True, "temperature": 0.2, "top_p": 0.6, "disable_compile": True} | options
         output = self.model.language.generate(
@@ -149,22 +142,22 @@ class BatchedOsprey(UpstreamOsprey):
 
     def describe(self, targets: Iterable[Target]) -> Iterator[Target]:
         backend = self.setting.backend
-        for views in chunked(mapped_ahead(view, targets), self.setting.batch):
+        for inputs in chunked(mapped_ahead(partial(make_input, recipe=recipe()), targets), self.setting.batch):
             with sdpa_kernel([backend, SDPBackend.MATH], set_priority=True) if backend else nullcontext():
-                answers = self._answer_both(views)
-            for each, *said in zip(views, *answers, strict=True):
-                yield replace(each.target, captions=dict(zip(STYLES, said, strict=True)))
+                answers = self._answer_both(inputs)
+            for each, *captions in zip(inputs, *answers, strict=True):
+                yield replace(each.target, captions=dict(zip(STYLES, captions, strict=True)))
 
     @torch.inference_mode()
-    def _answer_both(self, views: list[View]) -> list[list[Caption]]:
-        tokens, answers = self.encode(views), []
+    def _answer_both(self, inputs: list[Input]) -> list[list[Caption]]:
+        tokens, answers = self.encode(inputs), []
         cache = DynamicCache() if self.static is None else self.static
         prefix = self.embed(PREFIX, tokens)
         self._rewind(cache, 0)
         self.model.language.model(inputs_embeds=prefix, past_key_values=cache, use_cache=True)
         for style in STYLES:
             self._rewind(cache, prefix.shape[1])
-            answers.append(self.answer(views, tokens, style, past_key_values=cache, **self.options))
+            answers.append(self.answer(inputs, tokens, style, past_key_values=cache, **self.options))
         return answers
 
     def _rewind(self, cache: Any, length: int) -> None:

@@ -14,14 +14,14 @@ import torch
 from torch import nn
 
 from builders.benchmarks.discovery import Selection
-from builders.store.record import STYLES
+from builders.benchmarks.granularities import STYLES
 from generate.describe.engine import Request
 from generate.describe.engine.llama import Llama
 from generate.describe.engine.runner import Runner
 from generate.describe.osprey.describer import OspreyDescriber
 from generate.executor.chunks import Chunks
 from generate.executor.jobs import Job, Outcome
-from generate.executor.pipeline import Pipeline, process
+from generate.executor.pipeline import Pipeline
 from generate.models.hardware import Hardware
 from generate.models.memory import GIB
 from generate.target import Target
@@ -44,12 +44,12 @@ class Simulation:
     describer: OspreyDescriber
 
     def pipeline(self, frames: int, long: int = 0) -> list[Outcome]:
-        """Everything from 720p files to records."""
+        """Everything from 720p files to texts."""
         with tempfile.TemporaryDirectory() as root:
             corpus.write_clips(Path(root), frames)
             work = jobs(Selection((Path(root),), "timing"), 1, frames)
             with Workload(blank_targets(work), long).scripted():
-                return list(process("describe", work, self.models, lambda _: None))
+                return list(self.models.run("describe", work))
 
     def language(self, chunks: list[list[Job]], decode: bool = True) -> Counter[str]:
         """The language model alone, on one chunk after another: its modelled ms a frame, by kind of kernel."""
@@ -88,7 +88,7 @@ def simulation(card: Card, dtype: torch.dtype = torch.bfloat16) -> Iterator[Simu
             stack.enter_context(patch.object(owner, method, gpu.as_stage(stage, getattr(owner, method))))
         stack.enter_context(patch.object(Llama, "layer", layers_replayed(gpu, gpu.as_layer(Llama.layer))))
         stack.enter_context(patch.object(Runner, "predict", steps_replayed(gpu, Runner.predict)))
-        yield Simulation(gpu, Pipeline(segmenter, describer, checker), describer)
+        yield Simulation(gpu, Pipeline(describer.recipe, segmenter, describer, checker), describer)
 
 
 def simulate() -> dict[str, Any]:

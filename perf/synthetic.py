@@ -8,20 +8,20 @@ import torch
 from transformers import SamConfig, SamModel, SiglipConfig, SiglipImageProcessor, SiglipModel
 from transformers.initialization import no_init_weights
 
-from builders.store.recipe import ModelId, Recipe, Sampling
-from builders.store.record import Style
+from builders.store.recipe import ModelId, Recipe
 from generate.checker import TOKENS, Checker
 from generate.describe.osprey import checkpoint
-from generate.describe.osprey.config import CONFIG_7B, PROMPTS
+from generate.describe.osprey.config import CONFIG_7B
 from generate.describe.osprey.describer import OspreyDescriber
 from generate.describe.osprey.model import BOS, IMAGE, MASK, POS, Osprey
 from generate.models.hardware import Hardware
+from generate.presets import preset
 from generate.segment.sam import Sam
 from generate.segment.segmenter import SamSegmenter
 
 PREFIX = [BOS, *range(100, 134), IMAGE, *range(200, 213)]
 # As long as the real prompts, whose tokenizer cannot be had offline.
-IDS: dict[Style, list[int]] = {
+IDS: dict[str, list[int]] = {
     "concise": [*PREFIX, *range(300, 308), MASK, POS, *range(400, 411)],
     "detailed": [*PREFIX, *range(500, 509), MASK, POS, *range(600, 606)],
 }
@@ -56,19 +56,9 @@ def segmenter(sam: Any, hardware: Hardware) -> SamSegmenter:
 
 
 def recipe() -> Recipe:
-    name = ModelId(id="random-weights", revision="")
-    concise, detailed = PROMPTS
-    sampling = Sampling(temperature=0.2, top_p=0.6)
-    return Recipe(
-        segmenter=name,
-        describer=name,
-        concise=concise,
-        detailed=detailed,
-        sampling=sampling,
-        every=1,
-        seed=0,
-        precision="bfloat16",
-    )
+    name = ModelId(id="random-weights")
+    models = {"segmenter": name, "describer": name, "precision": "bfloat16"}
+    return Recipe.model_validate(preset("paper") | models | {"sampling": {"temperature": 0.2, "top_p": 0.6}})
 
 
 def describer(model: Osprey, hardware: Hardware) -> OspreyDescriber:

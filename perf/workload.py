@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from unittest.mock import patch
 
-from builders.store.record import STYLES, Style
+from builders.benchmarks.granularities import STYLES
 from generate.describe.engine import is_looping
 from generate.describe.engine.sequence import Draft
 from generate.describe.osprey.model import EOS
@@ -36,7 +36,7 @@ class Workload:
                 ending = islice(cycle(loop), LIMIT) if number % LOOP_EVERY == turn else [EOS]
                 self.scripts[target.seed(0, style)] = [*tokens, *ending][:LIMIT]
 
-    def length(self, target: Target, style: Style) -> int:
+    def length(self, target: Target, style: str) -> int:
         """The tokens that a rival must generate. It is allowed to stop a loop as early as we do."""
         return _length(self.scripts[target.seed(0, style)])
 

@@ -69,7 +69,7 @@ def models(monkeypatch):
 
     stand_ins.write_model_folders()
     executor = stand_ins.Executor()
-    monkeypatch.setattr("generate.__main__._start", lambda *_: executor)
+    stand_ins.install(executor, monkeypatch.setattr)
     return executor
 
 

@@ -4,9 +4,10 @@ import os
 import time
 from dataclasses import replace
 
-import numpy as np
-
-from generate.executor.pipeline import Pipeline, process
+from builders.store.recipe import ModelId
+from generate import annotate, api
+from generate.executor.pipeline import Pipeline
+from generate.models.sources import Source
 from generate.target import Caption, Mask
 from tests import trees
 
@@ -22,47 +23,54 @@ class Executor:
     """Its texts name the image that it was shown."""
 
     def __init__(self):
-        self.described, self.loads, self.checker = [], 0, None
+        self.described, self.loads, self.notice = [], 0, None
 
     def choose_precision(self, need, asked):
         return asked or "float32"
 
-    def load(self, needs):
+    def load(self, models):
         self.loads += 1
-        self.checker = self if needs.checks else None
+        self.pipeline = Pipeline(models.recipe, models.segmenter and self, self, models.checker and self)
 
-    def run(self, task, jobs, advance):
-        return process(task, jobs, Pipeline(self, self, self.checker, "stand-in"), advance)
+    def run(self, task, jobs):
+        return self.pipeline.run(task, jobs)
+
+    def close(self):
+        pass
 
     def segment(self, targets):
-        for target in targets:
-            pixels = np.zeros(target.image.size[::-1], bool)
-            pixels[target.rect.slices] = True
-            yield replace(target, mask=Mask(pixels, "single", 1.0))
+        return (replace(target, mask=target.mask or Mask(target.pixels, "single", 1.0)) for target in targets)
 
     def describe(self, targets):
         for target in targets:
             time.sleep(float(os.environ.get("STAND_IN_SECONDS", 0)))
-            self.described.append((target.key.name, target.frame))
+            context = target.tag.whole.tag
+            self.described.append((context.header.key.name, context.work.keyframe.index))
             text = f"image {trees.number_of(target.image)}" + " up close" * target.closer
-            said = {
-                "concise": Caption(text, False),
-                "detailed": Caption(f"It is {text}, at x = {target.rect.left:g}.", False),
-            }
-            yield replace(target, captions=said, view="frame")
+            texts = {"concise": text, "detailed": f"It is {text}, at x = {target.rect.left:g}."}
+            yield replace(
+                target, captions={each: Caption(texts.get(each, f"{each} of {text}")) for each in target.styles}
+            )
 
     def check(self, targets):
         """Frame 2 never fits, and frame 4 fits only from close by."""
         for target in targets:
-            fit = -1.0 if target.frame == 2 or (target.frame == 4 and not target.closer) else 1.0
-            yield replace(target, fit=dict.fromkeys(target.captions, fit))
+            frame = target.tag.work.keyframe.index
+            fit = -1.0 if frame == 2 or (frame == 4 and not target.closer) else 1.0
+            yield replace(target, captions={name: replace(each, fit=fit) for name, each in target.captions.items()})
 
     def with_drift(self, texts):
         return texts
 
 
-if __name__ == "__main__":
-    import generate.__main__
+def install(executor, patch=setattr):
+    """Make `generate` use `executor`, and look for no checker on the Hub."""
+    patch(api, "start_executor", lambda *_: executor)
+    patch(annotate, "resolve", lambda name, _: Source(ModelId(id=name, revision="stand-in")))
 
-    generate.__main__._start = lambda *_: Executor()
-    generate.__main__.app()
+
+if __name__ == "__main__":
+    from generate.__main__ import app
+
+    install(Executor())
+    app()

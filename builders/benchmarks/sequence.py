@@ -12,7 +12,6 @@ from builders.benchmarks.boxes import Boxes, Flags
 from builders.common.errors import Problem
 
 SPLITS = ("train", "validation", "test")
-GRANULARITIES = ("official", "initial_concise", "initial_detailed", "dense_concise", "dense_detailed")
 
 
 class Key(NamedTuple):

@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import count, islice, takewhile
+from queue import SimpleQueue
+from threading import Thread
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -32,3 +34,26 @@ def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
     iterator = iter(items)
     for taken in takewhile(bool, mapped_ahead(lambda _: list(islice(iterator, 1)), count(), workers=1)):
         yield from taken
+
+
+def mapped_in_any_order(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+    """`map` with `workers` calls under way, so that a slow one holds up no other. Leaving early waits for none."""
+    finished: SimpleQueue[Callable[[], Result]] = SimpleQueue()
+
+    def call(item: Item) -> None:
+        future: Future[Result] = Future()
+        try:
+            future.set_result(work(item))
+        except Exception as error:
+            future.set_exception(error)
+        finished.put(future.result)
+
+    running = 0
+    for item in items:
+        while running == workers or not finished.empty():
+            running -= 1
+            yield finished.get()()
+        Thread(target=call, args=(item,), daemon=True).start()  # a pool's threads would be joined at exit
+        running += 1
+    for _ in range(running):
+        yield finished.get()()

@@ -51,6 +51,12 @@ class Rect(NamedTuple):
         left, top, right, bottom = self.pixels
         return slice(top, bottom), slice(left, right)
 
+    def mask(self, size: Size) -> NDArray[np.bool_]:
+        """(height, width): the pixels that it touches."""
+        pixels = np.zeros(size[::-1], bool)
+        pixels[self.slices] = True
+        return pixels
+
     def __and__(self, other: "Rect") -> "Rect":
         return Rect(max(self[0], other[0]), max(self[1], other[1]), min(self[2], other[2]), min(self[3], other[3]))
 

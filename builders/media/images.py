@@ -17,7 +17,7 @@ Loader = Callable[[], Image.Image]
 
 def load_image(path: Path) -> Image.Image:
     with _opened(path) as image:
-        return _to_rgb(image)
+        return to_rgb(image)
 
 
 def load_reduced(path: Path, scale: float = 0, at_least: int = 1) -> tuple[Image.Image, tuple[int, int]]:
@@ -27,7 +27,7 @@ def load_reduced(path: Path, scale: float = 0, at_least: int = 1) -> tuple[Image
         if image.getexif().get(ExifTags.Base.Orientation, 1) > 4:
             size = size[::-1]
         image.draft("RGB", (max(at_least, int(scale * image.width)), max(at_least, int(scale * image.height))))
-        return _to_rgb(image), size
+        return to_rgb(image), size
 
 
 def check_size(path: Path, width: int, height: int) -> None:
@@ -47,7 +47,8 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise DataError("unreadable frame", path, cause, "Restore the file and run again.") from None
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def to_rgb(image: Image.Image) -> Image.Image:
+    """Turns `image` upright in place."""
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I"):  # Pillow would clip 16 bits to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

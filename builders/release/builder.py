@@ -15,7 +15,8 @@ from more_itertools import chunked
 
 from builders.benchmarks.discovery import READERS, Selection, discover
 from builders.benchmarks.footage import pair
-from builders.benchmarks.sequence import GRANULARITIES, Key
+from builders.benchmarks.granularities import GRANULARITIES
+from builders.benchmarks.sequence import Key
 from builders.common.errors import DataError, Refusal
 from builders.media.frames import Frame, is_video, loaders
 from builders.release.dataset import Dataset
@@ -41,8 +42,8 @@ class DtllmVlt(datasets.ArrowBasedBuilder):
             raise Refusal(f"{config} has no split {split!r}: {[part.split for part in dataset.parts(config)]}.")
         self.tables = {part.split: dataset.table(part) for part in parts}
         self.frames = _find_frames(parts[0], self.tables, frames)
-        if parts[0].benchmark not in READERS:
-            self.BUILDER_CONFIGS = []  # so that the library makes a config for the user's own name
+        if parts[0].benchmark not in READERS or parts[0].granularity not in GRANULARITIES:
+            self.BUILDER_CONFIGS = []  # so that the library makes a config for the user's own benchmark or style
         # The library caches by name alone, so the name must cover the rows and the frames.
         super().__init__(config_name=config, hash=self._digest(), **options)
 
@@ -94,7 +95,7 @@ def load(
 
     Raises:
         FileNotFoundError: Naming the frames that are missing, before any row is read.
-        builders.common.errors.Refusal: For an unknown dataset, config or split.
+        builders.Refusal: For an unknown dataset, config or split.
     """
     builder = DtllmVlt(Dataset.open(dataset), config, Path(frames).expanduser().absolute(), split, **options)
     if streaming:

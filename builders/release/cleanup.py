@@ -33,6 +33,14 @@ _PICTURE_PLACE = re.compile(
 )
 _ABOUT_PICTURE = re.compile(_THIS_PICTURE, re.IGNORECASE)
 
+_OUTLINE = re.compile(r"\bred (?:outline|contour|bounding box)|\bline (?:is )?drawn around", re.IGNORECASE)
+_OUTLINED = re.compile(
+    r",?(?: (?:that|which) is)? (?:(?:outlined|highlighted|circled) in red(?: colou?r)?"
+    r"|(?:outlined |marked |highlighted |surrounded )?(?:in|inside|within|with|by) (?:an?|the) "
+    r"(?:red (?:outline|contour|bounding box)|(?:red )?line drawn around (?:it|him|her|the object))),?",
+    re.IGNORECASE,
+)
+
 _COPULA = re.compile(r" (?:is|are) (?=\w+(?:ing|ed)\b|(?:in|on|at|shown|seen)\b)")
 _SECOND_ATTRIBUTE = re.compile(r" and (?:an? [\w-]+(?: \w+)?|\w+s)(?= \w+ing (?:in|on|at|an?)\b)")
 _JOINTS = frozenset(
@@ -48,16 +56,15 @@ _DANGLING |= {"standing", "sitting", "lying", "looking", "wearing", "holding"}
 
 def clean(text: Text) -> str:
     """One line; empty if nothing was said. Official and imported text stays as written."""
-    return tidy(text.raw, text.kind, text.view, text.cut_off)
-
-
-def tidy(raw: str, style: str, view: str | None, cut_off: bool) -> str:
+    raw, style, view, cut_off = text.raw, text.kind, text.view, text.cut_off
     if view is None:  # no model of ours said it
         return raw
     kept = list(dict.fromkeys(sentences(raw)))
     if cut_off and len(kept) > 1 and not _FINISHED.search(kept[-1]):
         kept.pop()
-    if view != "frame":
+    if view == "outline":
+        kept = _without_outline(kept)
+    elif view != "frame":
         # The model's picture was a crop, so where things are in it says nothing of the frame.
         kept = _without_picture(kept)
     if style == "concise" and view == "crop" and kept:
@@ -68,6 +75,12 @@ def tidy(raw: str, style: str, view: str | None, cut_off: bool) -> str:
 def sentences(raw: str) -> list[str]:
     line = " ".join(_INVISIBLE.sub(" ", raw).split())
     return _SENTENCE_BREAK.split(line) if any(map(str.isalnum, line)) else []
+
+
+def _without_outline(said: list[str]) -> list[str]:
+    """The line that was drawn around the target is not in the frames that a tracker sees."""
+    kept = [_OUTLINED.sub("", sentence) for sentence in said]
+    return kept[:1] + [sentence for sentence in kept[1:] if not _OUTLINE.search(sentence)]
 
 
 def _without_picture(said: list[str]) -> list[str]:
@@ -110,7 +123,8 @@ def _may_end(words: list[str], length: int) -> bool:
 def subject(line: str) -> str:
     """The words that name the object: `a white airplane` of `A white airplane is flying.`"""
     words = re.findall(r"[\w'-]+", " ".join(sentences(line)[:1]).lower())[:PHRASE_WORDS]
-    ends = (n for n in range(2, len(words)) if _ends_subject(*[*words, "in"][n - 1 : n + 2]))
+    following = [*words[1:], "in"]  # the sentence's end counts as a joint
+    ends = (n for n in range(2, len(words)) if _ends_subject(words[n - 1], words[n], following[n]))
     return " ".join(words[: next(ends, len(words))])
 
 

@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
-from builders.benchmarks.sequence import GRANULARITIES, SPLITS
+from builders.benchmarks import granularities
+from builders.benchmarks.sequence import SPLITS
 from builders.common.errors import Refusal
 from builders.common.files import read_text
 from builders.release.tables import SCHEMA, Part
 
 CARD = "README.md"
-_CONFIG = re.compile(rf"([\w-]+)_({'|'.join(GRANULARITIES)})")
+_CONFIG = re.compile(rf"([\w-]+)_({granularities.PATTERN})")
 
 
 def listed_files(card: str) -> dict[Part, str]:

@@ -1,4 +1,4 @@
-"""From a run to the dataset's tables: one flat schema, five granularities."""
+"""From a run to the dataset's tables: one flat schema for every granularity."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from builders.benchmarks.sequence import GRANULARITIES, Key
-from builders.common.errors import Problem, Refusal, warning
+from builders.benchmarks.granularities import in_order
+from builders.benchmarks.sequence import Key
+from builders.common.errors import Problem, warning
 from builders.media.geometry import Box
 from builders.release.cleanup import clean
 from builders.release.flags import Thresholds, flags
 from builders.store import corrections
 from builders.store.corrections import Correction, Place
 from builders.store.recipe import Recipe
-from builders.store.record import STYLES, Header, Record, Text
+from builders.store.record import Header, Record, Text
 from builders.store.run import Run
 
 _COLUMNS = (
@@ -87,17 +88,15 @@ def read_release(run: Run, thresholds: Thresholds) -> Release:
     verdicts = corrections.stored(run)
     for (benchmark, split), records in groupby(run.records(), key=lambda record: record.header.key[:2]):
         recipe = run.recipe(benchmark)
-        digests = (None, recipe and recipe.digest)
         rows = defaultdict(list)
         for record in records:
-            if record.header.recipe not in digests:
-                raise Refusal(run.mixed_recipes(record.header.key))
+            run.require_made_with(recipe, record)
             if recipe and record.header.recipe:
                 release.recipes[benchmark] = recipe
             release.headers.append(record.header)
             for granularity, row in _rows(record, verdicts, release):
                 rows[granularity].append(row)
-        for granularity in filter(rows.__contains__, GRANULARITIES):
+        for granularity in in_order(rows):
             columns = list(zip(*rows[granularity], strict=True))
             release.tables[Part(benchmark, granularity, split)] = pa.table(columns, schema=SCHEMA)
     for (key, frame, style), left in verdicts.items():
@@ -136,7 +135,7 @@ def _rows(record: Record, verdicts: dict[Place, Correction], release: Release) -
         )
 
     yield from (("official", each) for each in map(row, record.official) if each)
-    for style in STYLES:
+    for style in dict.fromkeys(text.kind for text in record.described):
         texts = [text for text in record.texts if text.kind == style]
         release.unchecked += sum(text.fit is None for text in texts)
         release.retried += sum(text.retry == "closer" for text in texts)

@@ -8,7 +8,6 @@ from pydantic import BaseModel, ValidationError, model_validator
 from builders.benchmarks.sequence import Key
 from builders.common.errors import Refusal
 from builders.common.files import read_text, write_atomically
-from builders.store.record import Style
 from builders.store.run import Run
 
 FORMAT = 1
@@ -24,7 +23,7 @@ class Correction(BaseModel):
     split: str
     sequence: str
     frame: int
-    style: Style
+    style: str
     original: str
     verdict: Literal["accept", "edit", "reject", "withdrawn"]
     text: str = ""

@@ -11,7 +11,7 @@ from builders.benchmarks.sequence import Key
 from builders.common.errors import DataError, Problem, Refusal, collecting, warning
 from builders.common.files import children, read_text
 from builders.store.plan import Located, locate, make_plan, same_official
-from builders.store.record import IMPORTED, Record, Style, Text
+from builders.store.record import IMPORTED, Record, Text
 from builders.store.run import Run
 
 PAPER_INTERVAL = 100
@@ -19,11 +19,11 @@ _LINE = re.compile(r"""\s*(-?\d{1,12})(?:\.0)?(?:[ \t]+|[,;:][ \t]*|$)(.*)""")
 
 
 def import_texts(
-    selection: Selection, folders: dict[Style, Path], run: Run, *, overwrite: bool = False
+    selection: Selection, folders: dict[str, Path], run: Run, *, overwrite: bool = False
 ) -> tuple[Counter[str], list[Problem]]:
     """Returns how many sequences, official texts and imported texts were stored, and the problems."""
     entries, problems = discover(selection)
-    files: dict[Key, dict[Style, Path]] = defaultdict(dict)
+    files: dict[Key, dict[str, Path]] = defaultdict(dict)
     for style, folder in folders.items():
         for key, path in _match_files(folder, [entry.key for entry in entries], problems).items():
             files[key][style] = path
@@ -70,7 +70,7 @@ def _match_files(folder: Path, keys: list[Key], problems: list[Problem]) -> dict
 
 
 def _merged(
-    located: Located, files: dict[Style, Path], old: Record | None, overwrite: bool, problems: list[Problem]
+    located: Located, files: dict[str, Path], old: Record | None, overwrite: bool, problems: list[Problem]
 ) -> Record:
     plan = make_plan(located, PAPER_INTERVAL)
     problems += plan.problems
@@ -79,7 +79,7 @@ def _merged(
         return Record(plan.header, (*plan.official, *new))
 
     same_boxes = old.header.digest == plan.header.digest
-    replaced = {text.kind for text in new} if same_boxes else {"concise", "detailed"}
+    replaced = {text.kind for text in new} if same_boxes else {text.kind for text in old.described}
     lost = [text for text in old.described if text.kind in replaced and (text.source != IMPORTED or not same_boxes)]
     if lost and not overwrite:
         cause = "the run has generated text for it" if same_boxes else "the run has text made for other boxes"
@@ -91,7 +91,7 @@ def _merged(
     return Record(replace(old.header, root=plan.header.root), (*official, *kept, *new))
 
 
-def _read_texts(path: Path, style: Style, located: Located, problems: list[Problem]) -> list[Text]:
+def _read_texts(path: Path, style: str, located: Located, problems: list[Problem]) -> list[Text]:
     texts = []
     for frame, line in _read_lines(path).items():
         if not 0 <= frame < located.length:

@@ -1,5 +1,6 @@
 """From a sequence to its keyframes: all that generation needs, without the millions of other boxes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,10 +17,10 @@ from builders.store.record import Header, Record, Text
 
 @dataclass(frozen=True, slots=True)
 class Keyframe:
-    """`box` is as the benchmark has it; `file` is relative to its root, and None without frames."""
+    """`box` is as the benchmark has it, if the target is visible. `file` is relative to its root, if any."""
 
     index: int
-    box: Box
+    box: Box | None
     file: str | None
 
     def under(self, root: str) -> Frame:
@@ -55,6 +56,15 @@ class Located:
 
     def keyframe(self, index: int) -> Keyframe:
         return Keyframe(index, tuple(self.sequence.boxes[index].tolist()), self.file(index))
+
+    def neighbours(self, index: int, offsets: Iterable[int]) -> dict[int, Keyframe]:
+        """The frames at these offsets that the sequence has."""
+        found = {}
+        for offset in offsets:
+            if offset and 0 <= (at := index + offset) < self.length:
+                visible = at < len(self.visible) and self.visible[at]
+                found[offset] = self.keyframe(at) if visible else Keyframe(at, None, self.file(at))
+        return found
 
     def file(self, index: int) -> str | None:
         if self.footage is None:

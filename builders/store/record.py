@@ -1,9 +1,9 @@
 """What a run stores for one sequence, and its form as one Parquet file."""
 
 import json
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,8 +12,6 @@ from builders.benchmarks.sequence import Key
 from builders.common.errors import DataError
 from builders.media.geometry import Box
 
-Style = Literal["concise", "detailed"]
-STYLES: tuple[Style, ...] = ("concise", "detailed")
 IMPORTED = "imported"
 
 
@@ -22,20 +20,22 @@ class Text:
     """One text as it was made. Clean-up and flags are derived from these fields when a dataset is built.
 
     Attributes:
+        kind: "official", or a style.
         source: "official", "imported" or the describing model's id.
         end_frame: Only official text brings its own.
         cut_off: The model was stopped, at its token limit or because it had begun to repeat itself.
-        mask: COCO RLE as JSON, at the frame's size. It is kept on the concise text and serves both.
+        mask: COCO RLE as JSON, at the frame's size. One text of a keyframe keeps it for all.
         mask_source: SAM's "single" mask, its best "alternative", or the "box" itself.
         mask_iou: Between the box and the extent of SAM's best mask.
-        view: What the model saw: the whole "frame"; a "crop" around the box, as all but Osprey do;
+        view: What the model saw: the whole "frame"; a "crop" around the box; an "outline" drawn on it;
             a "zoom" for Osprey's second try; or a "rescue" crop, where its mask would have vanished.
         fit, drift: Scores of the image-text check; see docs/quality.md.
         retry: After a second try from a closer view, which text won: "first" or "closer".
         passed_over: The raw text that lost.
+        recipe: The digest of its style's recipe, if it was generated.
     """
 
-    kind: Literal["official"] | Style
+    kind: str
     frame: int
     raw: str
     source: str
@@ -52,6 +52,7 @@ class Text:
     drift: float | None = None
     retry: str | None = None
     passed_over: str | None = None
+    recipe: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Header:
         first: The first frame with a visible target: the frame of the initial text.
         absent_keyframes: How many keyframes have no target.
         withheld: Only the first box is known, so there is no dense text.
-        recipe: Digest of the recipe, once generation has been through this sequence.
+        recipe: Set once generation has been through this sequence. In format 1, the recipe's digest.
         failed: Keyframes that could not be read, to be tried again.
     """
 
@@ -93,6 +94,19 @@ class Record:
     def described(self) -> tuple[Text, ...]:
         """The generated or imported texts."""
         return tuple(text for text in self.texts if text.kind != "official")
+
+    @property
+    def by_frame(self) -> dict[int, dict[str, Text]]:
+        """The described texts by frame and style."""
+        frames: dict[int, dict[str, Text]] = {}
+        for text in self.described:
+            frames.setdefault(text.frame, {})[text.kind] = text
+        return frames
+
+    def with_texts(self, texts: Iterable[Text]) -> "Record":
+        """Each takes the place of any described text of its frame and style."""
+        described = {(text.frame, text.kind): text for text in (*self.described, *texts)}
+        return replace(self, texts=(*self.official, *(described[place] for place in sorted(described))))
 
     @property
     def has_imported_text(self) -> bool:
@@ -128,7 +142,7 @@ def decode(path: Path) -> Record:
         header = Header(**stored | {"key": Key(*stored["key"]), "failed": tuple(stored["failed"])})
         columns = file.read(use_threads=False).to_pydict()
         columns["box"] = [box and tuple(box) for box in columns["box"]]
-        return Record(header, tuple(map(Text, *(columns[name] for name in _SCHEMA.names))))
+        return Record(header, tuple(map(Text, *(columns[name] for name in _SCHEMA.names if name in columns))))
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
         remedy = "Run the command that made it (generate or import) again: it redoes only this sequence."
         raise DataError("damaged run file", path, "cut short or damaged", remedy) from None

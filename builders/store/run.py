@@ -11,8 +11,9 @@ from builders.benchmarks.discovery import order
 from builders.benchmarks.sequence import SPLITS, Key
 from builders.common.errors import DataError, Refusal
 from builders.common.files import children, locked, subfolders, write_atomically
+from builders.store.format_1 import recipe as format_1_recipe
 from builders.store.recipe import Recipe
-from builders.store.record import Header, Record, decode, encode
+from builders.store.record import IMPORTED, Header, Record, decode, encode
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -65,27 +66,40 @@ class Run:
     def recipe(self, benchmark: str) -> Recipe | None:
         path = self._recipe_path(benchmark)
         try:
-            return Recipe.model_validate_json(path.read_bytes())
+            stored = json.loads(path.read_bytes())
+            return Recipe.model_validate(stored) if "styles" in stored else format_1_recipe.upgrade(stored)
         except FileNotFoundError:
             return None
-        except ValueError:
+        except (ValueError, LookupError, TypeError):
             raise Refusal(f"{path} is damaged. Delete it and run the same `generate` command again.") from None
 
     def adopt(self, benchmark: str, recipe: Recipe) -> None:
+        """Store a new recipe, or one that only adds to the stored one."""
         with locked(self.folder / ".recipe.lock", f"{self.folder} stays locked by another command.", wait=60):
             self.require(benchmark, recipe)
-            if self.recipe(benchmark) is None:
+            stored = self.recipe(benchmark)
+            recipe = recipe.changed(checker=recipe.checker or (stored and stored.checker))
+            if stored is None or recipe.model_dump() != stored.model_dump():
                 write_atomically(self._recipe_path(benchmark), recipe.model_dump_json(indent=2) + "\n")
 
     def require(self, benchmark: str, recipe: Recipe) -> None:
-        """Refuse a recipe other than the one that made this benchmark's text."""
+        """Refuse a recipe that contradicts the one that made this benchmark's text."""
         stored = self.recipe(benchmark)
-        if stored and stored != recipe:
+        if stored and (conflicts := stored.conflicts(recipe)):
             raise Refusal(
                 f"{self.folder} holds {benchmark} text from another recipe, which has\n  "
-                + "\n  ".join(stored.differences(recipe))
+                + "\n  ".join(conflicts[:12])
                 + "\nUse the same options, or another --out and --run."
             )
+
+    def require_made_with(self, recipe: Recipe | None, record: Record) -> None:
+        for text in record.described:
+            if text.source != IMPORTED:
+                made = (text.recipe, recipe.digests.get(text.kind)) if recipe else (1, 0)
+                if made[0] != made[1] and not (
+                    recipe and not text.recipe and record.header.recipe == format_1_recipe.digest(recipe)
+                ):
+                    raise Refusal(self.mixed_recipes(record.header.key))
 
     def mixed_recipes(self, key: Key) -> str:
         return (

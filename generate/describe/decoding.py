@@ -1,16 +1,19 @@
-"""The engine and its questions, set up from a recipe."""
+"""The engine, its sampler and its questions, set up from a recipe."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
 
 from builders.store.recipe import Recipe
-from builders.store.record import Style
 from generate.describe.engine import Engine, Question, sample
 from generate.models.hardware import Hardware
 from generate.target import Target
+
+
+def make_sampler(recipe: Recipe) -> Callable[[Tensor, Tensor], Tensor]:
+    return partial(sample, **recipe.sampling.model_dump())
 
 
 def make_engine(
@@ -19,16 +22,17 @@ def make_engine(
     return Engine(
         llama,
         head,
-        partial(sample, **recipe.sampling.model_dump()),
+        make_sampler(recipe),
         frozenset(stop_tokens),
         hardware.free_bytes,
         hardware.max_slots,
         system_tokens,
         batch_invariant=hardware.device.type == "cpu",
+        max_questions=len(recipe.styles),
         compiled=hardware.compiled,
     )
 
 
-def ask(embeds: Tensor, recipe: Recipe, target: Target, style: Style) -> Question:
-    prompt, seed = recipe.prompt(style), target.seed(recipe.seed, style)
-    return Question(embeds, prompt.max_new_tokens, prompt.min_new_tokens, seed, stop_loops=True)
+def make_question(embeds: Tensor, recipe: Recipe, target: Target, name: str) -> Question:
+    style, seed = recipe.styles[name], target.seed(recipe.seed, name)
+    return Question(embeds, style.max_new_tokens, style.min_new_tokens, seed, stop_loops=True)

@@ -27,9 +27,13 @@ class Chunks:
             left = 0
         while self.keyframes > left:
             chunk.append(self.waiting.popleft())
-            self.keyframes -= len(chunk[-1].keyframes)
+            self.keyframes -= _size(chunk[-1])
         return chunk
 
     def put_back(self, jobs: list[Job]) -> None:
-        self.waiting.extendleft(sorted(jobs, key=lambda job: len(job.keyframes)))
-        self.keyframes += sum(len(job.keyframes) for job in jobs)
+        self.waiting.extendleft(sorted(jobs, key=_size))
+        self.keyframes += sum(map(_size, jobs))
+
+
+def _size(job: Job) -> int:
+    return max(1, len(job.work))

@@ -1,48 +1,77 @@
 """The units of work that pass between the run and the models. No torch."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
+from builders.benchmarks.sequence import Key
 from builders.common.errors import Problem
 from builders.store.plan import Keyframe
-from builders.store.recipe import Precision
-from builders.store.record import Record
+from builders.store.recipe import Precision, Recipe
+from builders.store.record import Record, Text
 from generate.models.memory import MemoryNeed
-from generate.presets import Setup
+from generate.models.sources import Source
 
 Task = Literal["describe", "check", "retry"]
 
 
-@dataclass(frozen=True)
-class Job:
-    """What is stored of a sequence so far, and the keyframes to work on."""
+@dataclass(frozen=True, slots=True)
+class Work:
+    """The styles to make or check at one keyframe, and by offset the other frames that they show."""
 
-    record: Record
-    keyframes: tuple[Keyframe, ...]
+    keyframe: Keyframe
+    styles: tuple[str, ...]
+    neighbours: dict[int, Keyframe] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    record: Record
-    problems: tuple[Problem, ...]
+    """New or changed texts of one keyframe. A job's last outcome has no `frame`, and may change any of its texts."""
+
+    key: Key
+    frame: int | None
+    texts: tuple[Text, ...]
+    problem: Problem | None = None
 
 
 @dataclass(frozen=True)
-class Needs:
-    """Which models to hold. Checking alone needs no `setup`."""
+class Job:
+    """What is stored of a sequence so far, and the work to do on it, in order of frames."""
 
-    setup: Setup | None
-    checks: bool
+    record: Record
+    work: tuple[Work, ...]
+
+    @property
+    def key(self) -> Key:
+        return self.record.header.key
+
+    def after(self, outcomes: list[Outcome]) -> "Job":
+        """What is left of it."""
+        done, texts = {each.frame for each in outcomes}, [text for each in outcomes for text in each.texts]
+        work = tuple(each for each in self.work if each.keyframe.index not in done)
+        return replace(self, record=self.record.with_texts(texts), work=work)
+
+
+@dataclass(frozen=True)
+class ModelSet:
+    """The models to hold, and where they are. Checking alone needs no recipe."""
+
+    recipe: Recipe | None = None
+    segmenter: Source | None = None
+    describer: Source | None = None
+    checker: Source | None = None
+    compiled: bool = False
 
 
 class Executor(Protocol):
-    """Where the models are: in this process, or on a cluster."""
+    """Where the models run: in this process, or on a cluster."""
 
-    def choose_precision(self, need: MemoryNeed | None, asked: Precision | None) -> Precision:
-        """`asked`, or else the best for this hardware. Refuses hardware that cannot meet the `need`."""
+    def choose_precision(self, need: Callable[[], MemoryNeed | None], asked: Precision | None) -> Precision:
+        """`asked`, or else the best for this hardware. Refuses hardware that is unusable, or too small for `need()`."""
 
-    def load(self, needs: Needs) -> None: ...
+    def load(self, models: ModelSet) -> None: ...
 
-    def run(self, task: Task, jobs: list[Job], advance: Callable[[int], None]) -> Iterator[Outcome]:
-        """Yield an outcome for each job, in any order, and `advance` by the keyframes that are done."""
+    def run(self, task: Task, jobs: list[Job]) -> Iterator[Outcome]:
+        """Yield an outcome for each keyframe, in any order, and a last one for each job."""
+
+    def close(self) -> None: ...

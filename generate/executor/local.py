@@ -1,116 +1,104 @@
-"""A process that holds the models."""
+"""A process that holds the models. It imports torch only if one of them needs it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-
-import torch
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from builders.common.cli import say
 from builders.common.errors import Refusal
-from builders.release.flags import CHECKER
 from builders.store.recipe import Precision
-from generate.checker import Checker
-from generate.describe.chat import load_chat_describer
-from generate.describe.osprey.config import is_osprey
-from generate.describe.osprey.describer import OspreyDescriber
-from generate.executor.jobs import Job, Needs, Outcome, Task
-from generate.executor.pipeline import Pipeline, process
-from generate.models.devices import best_precision, choose_device, why_no_gpu
-from generate.models.hardware import Hardware, available_bytes
-from generate.models.memory import GIB, MemoryNeed
-from generate.models.sources import resolve
-from generate.presets import Setup, memory_need
-from generate.segment import load_segmenter
+from generate.describe import entry_for
+from generate.executor.jobs import Job, ModelSet, Outcome, Task
+from generate.executor.pipeline import Pipeline
+from generate.models.memory import MemoryNeed
+from generate.models.sources import Source
+
+if TYPE_CHECKING:
+    from generate.models.accelerator import Accelerator
+    from generate.models.hardware import Hardware
 
 
 class Worker:
-    """The `Executor` of a single process. On a cluster, each actor wraps one."""
+    """The `Executor` of a single process. On a cluster, each actor wraps one.
 
-    def __init__(self, device: str | None, compiled: bool) -> None:
-        self.device, self.compiled = choose_device(device), compiled
-        self.fell_back = device is None and self.device.type == "cpu"
-        self.gpu_fault = why_no_gpu() if self.fell_back else None
-        self.notice = self.gpu_fault and f"warning: {self.gpu_fault} Running on the CPU."
-        self.announced = False
-        self.setup: Setup | None = None
-        self.models = Pipeline()
-        if self.device.type == "cuda":
-            torch.cuda.set_device(self.device)
+    `notice` says why a GPU that is here is not used.
+    """
 
-    def choose_precision(self, need: MemoryNeed | None, asked: Precision | None) -> Precision:
-        precision = asked or best_precision(self.device)
-        if need:
-            self._require(need, precision)
-        return precision
+    def __init__(self, device: str | None) -> None:
+        self.device, self.models, self.pipeline = device, ModelSet(), Pipeline()
+        self.notice: str | None = None
 
-    def load(self, needs: Needs) -> None:
-        with _enough_memory():
-            if needs.setup and needs.setup != self.setup:
-                self.setup, self.models = None, Pipeline(checker=self.models.checker)
-                self._load_setup(needs.setup)
-            if needs.checks and not self.models.checker:
-                self._announce(CHECKER)
-                checker = Checker.load(_checker_folder(), self._hardware(best_precision(self.device)))
-                self.models = replace(self.models, checker=checker)
+    @cached_property
+    def accelerator(self) -> "Accelerator":
+        from generate.models.accelerator import Accelerator
 
-    def run(self, task: Task, jobs: list[Job], advance: Callable[[int], None]) -> Iterator[Outcome]:
-        with _enough_memory():
-            yield from process(task, jobs, self.models, advance)
+        return Accelerator(self.device)
 
-    def _load_setup(self, setup: Setup) -> None:
-        recipe, hardware = setup.recipe, self._hardware(setup.recipe.precision)
-        self.choose_precision(memory_need(setup.describer), recipe.precision)
-        load_describer = (
-            OspreyDescriber.load if is_osprey(setup.describer.folder(weights=False)) else load_chat_describer
-        )
-        self._announce(recipe.segmenter.id)
-        segmenter = load_segmenter(setup.segmenter.folder(), hardware)
-        self._announce(recipe.describer.id)
-        describer = load_describer(setup.describer.folder(), recipe, hardware)
-        self.setup, self.models = (setup, Pipeline(segmenter, describer, self.models.checker, recipe.describer.id))
+    def choose_precision(self, need: Callable[[], MemoryNeed | None], asked: Precision | None) -> Precision:
+        return self.accelerator.choose_precision(need(), asked)
 
-    def _announce(self, model: str) -> None:
-        if self.notice and not self.announced:
+    def load(self, models: ModelSet) -> None:
+        """Keeps what is loaded already. The describer comes first, because it is the likeliest to be refused."""
+        with enough_memory():
+            if models.describer and replace(models, checker=None) != replace(self.models, checker=None):
+                self.models, self.pipeline = (
+                    ModelSet(checker=self.models.checker),
+                    Pipeline(checker=self.pipeline.checker),
+                )
+                self._load_describer_and_segmenter(models)
+                self.models = replace(models, checker=self.models.checker)
+            if models.checker and models.checker != self.models.checker:
+                self._load_checker(models.checker)
+                self.models = replace(self.models, checker=models.checker)
+
+    def run(self, task: Task, jobs: list[Job]) -> Iterator[Outcome]:
+        with enough_memory():
+            yield from self.pipeline.run(task, jobs)
+
+    def close(self) -> None:
+        self.models, self.pipeline = ModelSet(), Pipeline()
+
+    def _load_describer_and_segmenter(self, models: ModelSet) -> None:
+        recipe, source, segmenter = models.recipe, models.describer, None
+        assert recipe and source
+        entry = entry_for(source)
+        if need := entry.memory_need(source):
+            self.accelerator.choose_precision(need, recipe.precision)
+        if source.has_weights:
+            self._announce(source)
+        describer = entry.load(source, recipe, lambda: self._hardware(recipe.precision, models.compiled))
+        if models.segmenter:
+            from generate.segment import load_segmenter
+
+            self._announce(models.segmenter)
+            segmenter = load_segmenter(models.segmenter.folder(), self._hardware(recipe.precision))
+        self.pipeline = Pipeline(recipe, segmenter, describer, self.pipeline.checker)
+
+    def _load_checker(self, source: Source) -> None:
+        from generate.checker import Checker
+
+        self._announce(source)
+        self.pipeline = replace(self.pipeline, checker=Checker.load(source.folder(), self._hardware(None)))
+
+    def _hardware(self, precision: Precision | None, compiled: bool = False) -> "Hardware":
+        return self.accelerator.hardware(precision, compiled)
+
+    def _announce(self, source: Source) -> None:
+        if self.accelerator.gpu_fault and not self.notice:
+            self.notice = f"warning: {self.accelerator.gpu_fault} Running on the CPU."
             say(self.notice)
-        self.announced = True
-        say(f"Loading {model} on {self.device}")
-
-    def _require(self, need: MemoryNeed, precision: Precision) -> None:
-        small = "--preset small, which runs on a laptop's CPU"
-        if self.fell_back:
-            raise Refusal(
-                f"{need.model} needs a CUDA GPU with {need.gib('bfloat16', on_gpu=True)} GiB of free memory. "
-                f"{self.gpu_fault or 'There is none here.'}\nAdd {small}, or --device cpu to run {need.model} slowly."
-            )
-        on_gpu = self.device.type == "cuda"
-        needed, free = need.gib(precision, on_gpu), available_bytes(self.device) / GIB
-        if free < needed:
-            where = torch.cuda.get_device_name(self.device) if on_gpu else "this machine"
-            halved = need.gib("bfloat16", on_gpu)
-            slow = f" With --precision bfloat16 it needs {halved} GiB, but may be slow." if free >= halved else ""
-            raise Refusal(
-                f"{need.model} needs {needed} GiB of free memory in {precision}, and {where} has {free:.1f} GiB free."
-                f"{slow}\nFree some, or add {small}."
-            )
-
-    def _hardware(self, precision: Precision) -> Hardware:
-        return Hardware(self.device, getattr(torch, precision), self.compiled)
-
-
-def _checker_folder() -> Path:
-    try:
-        return resolve(CHECKER).folder()
-    except Refusal as refusal:
-        raise Refusal(f"{refusal}\nThat model checks the text; --no-checks goes on without it.") from None
+        say(f"Loading {source.model.id} on {self.accelerator.device}")
 
 
 @contextmanager
-def _enough_memory() -> Iterator[None]:
+def enough_memory() -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError:
+    except RuntimeError as error:
+        if type(error).__name__ != "OutOfMemoryError":  # by name, because torch may not be imported
+            raise
         raise Refusal(
             "The GPU ran out of memory even for one frame at a time. Finished work is kept. "
             "Free the GPU and run again, or add --no-checks."

@@ -1,141 +1,124 @@
-"""Jobs to targets, through the models, and back to records."""
+"""Jobs through the models: one stream of targets crosses all sequences, and takes one path for each task."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from builders.benchmarks.sequence import Key
-from builders.common.errors import DataError, Problem
-from builders.common.streams import mapped_ahead, read_ahead
+from builders.common.errors import Problem
 from builders.media import masks
-from builders.media.frames import loaders
-from builders.media.geometry import Rect
-from builders.media.images import Loader
 from builders.release.flags import Thresholds, text_flags
-from builders.store.plan import Keyframe
-from builders.store.record import STYLES, Record, Style, Text
-from generate.checker import Checker
+from builders.store.recipe import Recipe
+from builders.store.record import Text
+from generate.describe.grouping import describe_in_groups
+from generate.executor.decode import Context, decode
 from generate.executor.jobs import Job, Outcome, Task
 from generate.target import Caption, Describer, Mask, Segmenter, Target
+
+if TYPE_CHECKING:
+    from generate.checker import Checker
+
+Results = Iterator[tuple[Target, list[Text]]]
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    """`source` names the describer in the rows."""
+    """Loaded models. Without a segmenter the box serves as the mask, and without a checker nothing is scored."""
 
+    recipe: Recipe | None = None
     segmenter: Segmenter | None = None
     describer: Describer | None = None
-    checker: Checker | None = None
-    source: str = ""
+    checker: "Checker | None" = None
+
+    def run(self, task: Task, jobs: list[Job]) -> Iterator[Outcome]:
+        by_key, finished = {job.key: job for job in jobs}, dict[Key, list[Outcome]]()
+        yield from (self._close(job, []) for job in jobs if not job.work)
+        for outcome in self._keyframes(task, jobs):
+            yield outcome
+            finished.setdefault(outcome.key, []).append(outcome)
+            if len(finished[outcome.key]) == len(by_key[outcome.key].work):
+                yield self._close(by_key[outcome.key], finished.pop(outcome.key))
+
+    def caption(self, targets: Iterable[Target]) -> Iterator[Target]:
+        """Yield each target with its mask and captions, in any order."""
+        assert self.describer and self.recipe
+        masked = self.segmenter.segment(targets) if self.segmenter else targets
+        return describe_in_groups(self.describer, self.recipe, masked)
+
+    def _keyframes(self, task: Task, jobs: list[Job]) -> Iterator[Outcome]:
+        unreadable: deque[Outcome] = deque()
+
+        def readable() -> Iterator[Target]:
+            for each in decode(jobs):
+                if isinstance(each, Target):
+                    yield each
+                else:
+                    unreadable.append(_outcome(each[0], [], each[1]))
+
+        path = {"describe": self._describe, "check": self._check, "retry": self._retry}[task]
+        for target, texts in path(readable()):
+            yield _outcome(target.tag, texts, _problem(target))
+            while unreadable:
+                yield unreadable.popleft()
+        yield from unreadable
+
+    def _describe(self, targets: Iterable[Target]) -> Results:
+        described = self.caption(map(_with_stored_mask, targets))
+        for target in self.checker.check(described) if self.checker else described:
+            yield target, [self._text(target, style) for style in target.captions]
+
+    def _check(self, targets: Iterable[Target]) -> Results:
+        assert self.checker
+        for target in self.checker.check(map(_with_stored_captions, targets)):
+            yield target, [replace(target.tag.stored[style], fit=each.fit) for style, each in target.captions.items()]
+
+    def _retry(self, targets: Iterable[Target]) -> Results:
+        for target, texts in self._describe(replace(target, closer=True) for target in targets):
+            yield target, [_better(target.tag.stored[text.kind], text) for text in texts]
+
+    def _close(self, job: Job, outcomes: list[Outcome]) -> Outcome:
+        """Drift compares a text with its sequence's others, so it is scored last."""
+        texts = self.checker.with_drift(list(job.after(outcomes).record.described)) if self.checker else []
+        return Outcome(job.key, None, tuple(texts))
+
+    def _text(self, target: Target, style: str) -> Text:
+        assert self.recipe
+        keyframe, caption, mask = target.tag.work.keyframe, target.captions[style], target.mask
+        keeper = next((name for name, text in target.tag.stored.items() if text.mask), target.styles[0])
+        return replace(
+            caption.as_text(style, keyframe.index),
+            source=self.recipe.describer.id,
+            box=keyframe.box,
+            frame_file=keyframe.file,
+            mask=masks.encode(mask.pixels) if mask and style == keeper else None,
+            mask_source=mask.source if mask else None,
+            mask_iou=mask.iou if mask else None,
+            recipe=self.recipe.digests[style],
+        )
 
 
-@dataclass
-class _Sequence:
-    """A job on its way."""
-
-    record: Record
-    waiting: dict[int, Keyframe]
-    texts: dict[tuple[int, str], Text]
-    problems: list[Problem] = field(default_factory=list)
-    failed: list[int] = field(default_factory=list)
+def _outcome(context: Context, texts: list[Text], problem: Problem | None) -> Outcome:
+    return Outcome(context.header.key, context.work.keyframe.index, tuple(texts), problem)
 
 
-def process(task: Task, jobs: Iterable[Job], models: Pipeline, advance: Callable[[int], None]) -> Iterator[Outcome]:
-    """One stream of targets crosses all sequences, and each sequence comes out as soon as it is whole."""
-    active: dict[Key, _Sequence] = {}
-    unreadable: deque[tuple[Key, int, Problem]] = deque()
-
-    def frames() -> Iterator[tuple[_Sequence, Keyframe, Loader]]:
-        for job in jobs:
-            header = job.record.header
-            texts = {(text.frame, str(text.kind)): text for text in job.record.described}
-            sequence = active[header.key] = _Sequence(job.record, {k.index: k for k in job.keyframes}, texts)
-            places = (keyframe.under(header.root) for keyframe in job.keyframes)
-            for keyframe, load in zip(job.keyframes, loaders(places), strict=True):
-                yield sequence, keyframe, load
-
-    def decode(item: tuple[_Sequence, Keyframe, Loader]) -> Target | None:
-        try:
-            return _target(task, *item)
-        except DataError as error:
-            unreadable.append((item[0].record.header.key, item[1].index, error.problem))
-            return None
-
-    def settle(key: Key, frame: int) -> Iterator[Outcome]:
-        del active[key].waiting[frame]
-        advance(1)
-        if not active[key].waiting:
-            yield _outcome(task, active.pop(key), models.checker)
-
-    def settle_unreadable() -> Iterator[Outcome]:
-        while unreadable:
-            key, frame, problem = unreadable.popleft()
-            active[key].problems.append(problem)
-            active[key].failed.append(frame)
-            yield from settle(key, frame)
-
-    for target in _through(task, models, filter(None, mapped_ahead(decode, read_ahead(frames())))):
-        yield from settle_unreadable()
-        _take(task, active[target.key], target, models.source)
-        yield from settle(target.key, target.frame)
-    yield from settle_unreadable()
+def _problem(target: Target) -> Problem | None:
+    if target.failure is None:
+        return None
+    place = f"{target.tag.header.key}, frame {target.tag.work.keyframe.index}"
+    return Problem("error", "not described", place, target.failure, "Run again: only these keyframes are redone.")
 
 
-def _through(task: Task, models: Pipeline, targets: Iterable[Target]) -> Iterable[Target]:
-    if task == "describe" and models.segmenter:
-        targets = models.segmenter.segment(targets)
-    if task != "check" and models.describer:
-        targets = models.describer.describe(targets)
-    return models.checker.check(targets) if models.checker else targets
-
-
-def _target(task: Task, sequence: _Sequence, keyframe: Keyframe, load: Loader) -> Target:
-    header, image = sequence.record.header, load()
-    rect = Rect.of_box(keyframe.box, header.origin).inside(image.size)
-    if not rect.area:
-        message = f"the box of frame {keyframe.index} is outside its {image.width}x{image.height} image"
-        raise DataError("box outside frame", keyframe.under(header.root).path, message, "Mend the box.")
-    target = Target(header.key, keyframe.index, image, rect)
-    stored = {style: text for style in STYLES if (text := sequence.texts.get((keyframe.index, style)))}
-    if task == "check":
-        said = {style: Caption(text.raw, text.cut_off) for style, text in stored.items()}
-        return replace(target, captions=said, view=next(iter(stored.values())).view)
-    if task == "retry":
-        first = stored["concise"]
-        pixels = masks.decode(first.mask or "")
-        if pixels.shape != image.size[::-1]:
-            message = "its size has changed since it was described"
-            raise DataError("changed frame", keyframe.under(header.root).path, message, "Use another --run.")
-        return replace(target, closer=True, mask=Mask(pixels, first.mask_source or "", first.mask_iou or 0))
+def _with_stored_mask(target: Target) -> Target:
+    for text in target.tag.stored.values():
+        if text.mask and (pixels := masks.decode(text.mask)).shape == target.image.size[::-1]:
+            return replace(target, mask=Mask(pixels, text.mask_source, text.mask_iou))
     return target
 
 
-def _take(task: Task, sequence: _Sequence, target: Target, source: str) -> None:
-    for style in target.captions:
-        old = sequence.texts.get((target.frame, style))
-        if task == "check" and old:
-            text = replace(old, fit=target.fit.get(style))
-        else:
-            text = _text(target, style, sequence.waiting[target.frame], source)
-        sequence.texts[target.frame, style] = _better(old, text) if task == "retry" and old else text
-
-
-def _text(target: Target, style: Style, keyframe: Keyframe, source: str) -> Text:
-    assert target.mask is not None
-    return Text(
-        style,
-        target.frame,
-        target.captions[style].raw,
-        source,
-        keyframe.box,
-        keyframe.file,
-        cut_off=target.captions[style].cut_off,
-        mask=masks.encode(target.mask.pixels) if style == "concise" else None,
-        mask_source=target.mask.source,
-        mask_iou=target.mask.iou,
-        view=target.view,
-        fit=target.fit.get(style),
-    )
+def _with_stored_captions(target: Target) -> Target:
+    texts = (target.tag.stored[style] for style in target.styles)
+    return replace(target, captions={text.kind: Caption(text.raw, text.cut_off, text.view) for text in texts})
 
 
 def _better(first: Text, closer: Text) -> Text:
@@ -144,12 +127,3 @@ def _better(first: Text, closer: Text) -> Text:
     if faults and new_faults <= faults and (closer.fit or 0) > (first.fit or 0):
         return replace(closer, retry="closer", passed_over=first.raw)
     return replace(first, retry="first", passed_over=closer.raw)
-
-
-def _outcome(task: Task, sequence: _Sequence, checker: Checker | None) -> Outcome:
-    texts = [text for _, text in sorted(sequence.texts.items())]
-    header = sequence.record.header
-    if task == "describe":
-        header = replace(header, failed=tuple(sorted([*header.failed, *sequence.failed])))
-    texts = checker.with_drift(texts) if checker else texts
-    return Outcome(Record(header, (*sequence.record.official, *texts)), tuple(sequence.problems))

@@ -12,29 +12,25 @@ from builders.benchmarks.sequence import Key
 from builders.common.cli import say
 from builders.common.errors import Refusal
 from builders.store.recipe import Precision
+from generate.describe import entry_for
 from generate.executor.chunks import Chunks
-from generate.executor.jobs import Job, Needs, Outcome, Task
+from generate.executor.jobs import Job, ModelSet, Outcome, Task
+from generate.executor.local import Worker
 from generate.models.memory import MemoryNeed
-from generate.presets import memory_need
 
 RESTARTS = 3  # of one worker, without any work done between them
 PATIENCE, REMINDER = 10, 60  # seconds until we say what we wait for, and until we say it again
 
 
 class _Actor:
-    def __init__(self, device: str | None, compiled: bool) -> None:
-        self.options = (device, compiled)
-        self.worker: Any = None
+    def __init__(self, device: str | None) -> None:
+        self.worker = Worker(device)
 
     def call(self, method: str, *arguments: Any) -> tuple[Any, str | None]:
-        """The worker is made here and not in `__init__`, where Ray would report a refusal as a death."""
-        from generate.executor.local import Worker
-
-        self.worker = self.worker or Worker(*self.options)
         return getattr(self.worker, method)(*arguments), self.worker.notice
 
     def run(self, task: Task, jobs: list[Job]) -> Iterator[Outcome]:
-        yield from self.worker.run(task, jobs, lambda _: None)
+        yield from self.worker.run(task, jobs)
 
 
 @dataclass(eq=False)
@@ -44,52 +40,65 @@ class _Handle:
     Attributes:
         started: Ready once the cluster has granted its resources.
         pending: The call under way, or the stream of outcomes for `jobs`.
+        outcomes: Those that unfinished jobs have had so far.
     """
 
     actor: Any
     started: Any
     pending: Any = None
     jobs: dict[Key, Job] = field(default_factory=dict)
+    outcomes: dict[Key, list[Outcome]] = field(default_factory=dict)
     deaths: int = 0
 
 
 class Cluster:
     """An `Executor`. Workers need the frames at the same path; only this process writes to the run."""
 
-    def __init__(self, address: str, workers: int | None, device: str | None, compiled: bool) -> None:
-        self.local, self.wanted, self.device, self.compiled = address == "local", workers, device, compiled
+    def __init__(self, address: str, workers: int | None, device: str | None) -> None:
+        self.local, self.wanted, self.device = address == "local", workers, device
+        self.owns_ray = not ray.is_initialized()  # a notebook may have connected already
         options = {"include_dashboard": False} if self.local else {}
         try:
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+            if self.owns_ray:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
         except (ConnectionError, ValueError) as error:
             raise Refusal(f"Cannot reach Ray at {address!r}: {error}\n`--ray local` starts a cluster here.") from None
         self.handles: list[_Handle] = []
         self.said: set[str] = set()
 
-    def choose_precision(self, need: MemoryNeed | None, asked: Precision | None) -> Precision:
-        self._request_workers(need)
-        return self._first_answer("choose_precision", need, asked)
+    def choose_precision(self, need: Callable[[], MemoryNeed | None], asked: Precision | None) -> Precision:
+        needed = need()
+        self._request_workers(needed)
+        return self._first_answer("choose_precision", lambda: needed, asked)
 
-    def load(self, needs: Needs) -> None:
-        self._request_workers(memory_need(needs.setup.describer) if needs.setup else None)
-        say("Loading the models on Ray's workers")
-        self._first_answer("load", needs)
+    def load(self, models: ModelSet) -> None:
+        self._request_workers(entry_for(models.describer).memory_need(models.describer) if models.describer else None)
+        self._say_once("Loading the models on Ray's workers")
+        self._first_answer("load", models)
 
-    def run(self, task: Task, jobs: list[Job], advance: Callable[[int], None]) -> Iterator[Outcome]:
-        """Outcomes come as each sequence ends, so a worker that dies loses only those in progress."""
+    def run(self, task: Task, jobs: list[Job]) -> Iterator[Outcome]:
+        """Outcomes come as each keyframe ends, so a worker that dies loses only those in progress."""
         chunks = Chunks(jobs, len(self.handles), self.on_gpu)
         while chunks or any(handle.jobs for handle in self.handles):
             for handle in self.handles:
                 if handle.pending is None and chunks:
-                    handle.jobs = {job.record.header.key: job for job in chunks.take()}
+                    handle.jobs = {job.key: job for job in chunks.take()}
                     handle.pending = handle.actor.run.remote(task, list(handle.jobs.values()))
             handle = self._next_ready()
             if not handle.jobs:
                 self._answer(handle)
             elif outcome := self._outcome(handle, chunks):
                 yield outcome
-                advance(len(handle.jobs.pop(outcome.record.header.key).keyframes))
-                handle.pending = handle.pending if handle.jobs else None
+                handle.outcomes.setdefault(outcome.key, []).append(outcome)
+                if outcome.frame is None:
+                    del handle.jobs[outcome.key], handle.outcomes[outcome.key]
+                    handle.pending = handle.pending if handle.jobs else None
+
+    def close(self) -> None:
+        for handle in self.handles:
+            ray.kill(handle.actor)
+        if self.owns_ray:
+            ray.shutdown()
 
     def _request_workers(self, need: MemoryNeed | None) -> None:
         """Ask for all that are wanted, granted or not: unmet requests are what makes an autoscaler add machines."""
@@ -109,7 +118,7 @@ class Cluster:
 
     def _start(self) -> _Handle:
         device = "cuda" if self.on_gpu and self.device else self.device  # an actor sees only its own GPU
-        actor = ray.remote(num_gpus=int(self.on_gpu), num_cpus=self.cpus)(_Actor).remote(device, self.compiled)
+        actor = ray.remote(num_gpus=int(self.on_gpu), num_cpus=self.cpus)(_Actor).remote(device)
         return _Handle(actor, actor.__ray_ready__.remote())
 
     def _first_answer(self, *call: Any) -> Any:
@@ -145,7 +154,7 @@ class Cluster:
         except ray.exceptions.RayTaskError as error:
             raise error.cause from None
         except ray.exceptions.RayError as error:
-            chunks.put_back(list(handle.jobs.values()))
+            chunks.put_back([job.after(handle.outcomes.get(key, [])) for key, job in handle.jobs.items()])
             self._replace(handle, error)
             return None
         handle.deaths = 0

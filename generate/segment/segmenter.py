@@ -42,9 +42,7 @@ def choose_mask(rect: Rect, single: Pixels, alternatives: Callable[[], Iterable[
         best = max(best, *others, key=lambda mask: mask.iou)
     if best.iou >= AGREEMENT:
         return best
-    box = np.zeros_like(single)
-    box[rect.slices] = True
-    return Mask(box, "box", best.iou)
+    return Mask(rect.mask((single.shape[1], single.shape[0])), "box", best.iou)
 
 
 @dataclass(frozen=True)
@@ -54,13 +52,17 @@ class SamSegmenter:
 
     def segment(self, targets: Iterable[Target]) -> Iterator[Target]:
         for batch in chunked(mapped_ahead(self._prepare, targets, self.hardware.ahead), self.hardware.vision_batch):
-            yield from halving(self._segment, batch)
+            yield from (target for target, image in batch if image is None)
+            if unmasked := [(target, image) for target, image in batch if image is not None]:
+                yield from halving(self._segment, unmasked)
 
     def _scaled(self, size: Size) -> Size:
         width, height = (max(1, int(side * SIDE / max(size) + 0.5)) for side in size)
         return (width, height) if self.network.keeps_aspect else (SIDE, SIDE)
 
-    def _prepare(self, target: Target) -> tuple[Target, Tensor]:
+    def _prepare(self, target: Target) -> tuple[Target, Tensor | None]:
+        if target.mask:
+            return target, None
         image = target.image.resize(self._scaled(target.image.size), Image.Resampling.BILINEAR)
         return target, torch.from_numpy(np.array(image))
 

@@ -3,9 +3,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builders.common.errors import Refusal
-from builders.release.cleanup import PHRASE_WORDS, subject, tidy
+from builders.release.cleanup import PHRASE_WORDS, clean, subject
 from builders.release.flags import Thresholds, flags
 from builders.store.record import Text
+
+
+def cleaned(raw, style, view, cut_off):
+    return clean(Text(style, 0, raw, "", cut_off=cut_off, view=view))
+
+
+@pytest.mark.parametrize(
+    ("raw", "published"),
+    [
+        ("The object outlined in red is a car. The red outline is thin.", "The object is a car."),
+        ("A man, highlighted with a red outline, stands on the left.", "A man stands on the left."),
+        ("A cat in a red box on the left of the image.", "A cat in a red box on the left of the image."),
+    ],
+)
+def test_the_drawn_outline_is_not_published(raw, published):
+    assert cleaned(raw, "detailed", "outline", False) == published
 
 
 @pytest.mark.parametrize(
@@ -23,7 +39,7 @@ from builders.store.record import Text
     ],
 )
 def test_ospreys_text_loses_nothing(text):
-    assert tidy(f" {text}\n", "detailed", "frame", cut_off=False) == text
+    assert cleaned(f" {text}\n", "detailed", "frame", cut_off=False) == text
 
 
 @pytest.mark.parametrize(
@@ -48,7 +64,7 @@ def test_ospreys_text_loses_nothing(text):
     ],
 )
 def test_detailed_text_of_a_crop(raw, cut_off, expected):
-    assert tidy(raw, "detailed", "crop", cut_off) == expected
+    assert cleaned(raw, "detailed", "crop", cut_off) == expected
 
 
 @pytest.mark.parametrize(
@@ -68,7 +84,7 @@ def test_detailed_text_of_a_crop(raw, cut_off, expected):
     ],
 )
 def test_concise_text_of_a_crop(raw, expected):
-    assert tidy(raw, "concise", "crop", cut_off=False) == expected
+    assert cleaned(raw, "concise", "crop", cut_off=False) == expected
 
 
 words = st.lists(
@@ -78,7 +94,7 @@ words = st.lists(
 
 @given(words.map(" ".join) | st.text(), st.sampled_from(["frame", "crop", "zoom"]), st.booleans())
 def test_any_output_becomes_one_trimmed_line(raw, view, cut_off):
-    concise, detailed = (tidy(raw, style, view, cut_off) for style in ("concise", "detailed"))
+    concise, detailed = (cleaned(raw, style, view, cut_off) for style in ("concise", "detailed"))
     assert all(line == " ".join(line.split()) and "\x1b" not in line for line in (concise, detailed))
     assert view != "crop" or len(concise.split()) <= PHRASE_WORDS
     assert len(subject(detailed).split()) <= PHRASE_WORDS

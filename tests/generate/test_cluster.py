@@ -1,11 +1,14 @@
 """Ray's side of a run, on a cluster of this machine whose GPUs are only numbers, with stand-in models."""
 
+from dataclasses import replace
+
 import pytest
 import ray
 from hypothesis import given
 from hypothesis import strategies as st
 from ray.cluster_utils import Cluster as Machines
 
+from generate.describe import chat
 from generate.describe.osprey.config import CONFIG_7B, memory_need
 from generate.executor import ray as cluster
 from generate.executor.chunks import Chunks
@@ -17,9 +20,7 @@ from tests.generate.test_command import rows
 
 @given(st.lists(st.integers(1, 400), min_size=1, max_size=200), st.integers(1, 16), st.booleans())
 def test_chunks_hold_each_job_once_and_keep_an_engine_full(sizes, workers, on_gpu):
-    chunks = [
-        [len(job.keyframes) for job in each] for each in iter(Chunks(blank_jobs(sizes), workers, on_gpu).take, [])
-    ]
+    chunks = [[len(job.work) for job in each] for each in iter(Chunks(blank_jobs(sizes), workers, on_gpu).take, [])]
     assert [size for chunk in chunks for size in chunk] == sorted(sizes, reverse=True)
     if on_gpu:
         assert all(sum(chunk) >= max(64, min(1024, sum(sizes) / workers)) for chunk in chunks[:-1])
@@ -28,7 +29,6 @@ def test_chunks_hold_each_job_once_and_keep_an_engine_full(sizes, workers, on_gp
 class StandInActor(cluster._Actor):
     def __init__(self, *options):
         self.worker = stand_ins.Executor()
-        self.worker.notice = None
 
 
 @pytest.fixture
@@ -47,7 +47,9 @@ def machines(monkeypatch):
 
 
 def test_ray_asks_for_gpus_says_so_and_starts_with_the_first(machines, monkeypatch):
-    monkeypatch.setattr("generate.annotate.memory_need", lambda _: memory_need(CONFIG_7B))
+    monkeypatch.setattr(
+        "generate.describe.DESCRIBERS", [replace(chat.ENTRY, memory_need=lambda _: memory_need(CONFIG_7B))]
+    )
     said = []
 
     def autoscale(message):
@@ -63,6 +65,6 @@ def test_ray_asks_for_gpus_says_so_and_starts_with_the_first(machines, monkeypat
     assert "start 3 of 3 workers, each with 1 GPU and 1 CPU. 0 of 0 GPUs are free" in said[0]
     assert any("start 2 of 3 workers" in each and "Work goes on" in each for each in said)
 
-    monkeypatch.setattr("generate.__main__._start", lambda *_: stand_ins.Executor())
+    stand_ins.install(stand_ins.Executor(), monkeypatch.setattr)
     command(stand_ins.GENERATE, *roots, "--out", "single")
     assert rows() == rows("single")

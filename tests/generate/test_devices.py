@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from generate.executor.local import Worker
 from generate.models import memory
+from generate.models.accelerator import Accelerator
 from generate.models.devices import choose_device
 from generate.models.memory import GIB
 from tests import trees
@@ -39,7 +39,7 @@ def machine(monkeypatch):
         }
         for name, fact in facts.items():
             monkeypatch.setattr(torch.cuda, name, fact)
-        monkeypatch.setattr("generate.executor.local.available_bytes", lambda _: free * GIB)
+        monkeypatch.setattr("generate.models.accelerator.available_bytes", lambda _: free * GIB)
 
     return install
 
@@ -54,7 +54,7 @@ def test_no_card(machine):
     machine()
     assert "17 GiB of free memory. There is none here.\nAdd --preset small" in refusal()
     assert "no CUDA GPU" in refusal("--preset", "small", "--device", "cuda")
-    assert Worker(None, compiled=False).notice is None
+    assert Accelerator(None).gpu_fault is None
 
 
 @pytest.mark.parametrize("options", [[], ["--device", "cuda"], ["--preset", "small", "--device", "cuda:0"]])
@@ -72,14 +72,14 @@ def test_an_old_driver_or_card_is_named(machine, options):
 
 def test_the_small_preset_falls_back_to_the_cpu_and_says_why(machine, monkeypatch):
     machine(V100)
-    worker = Worker(None, compiled=False)
-    assert worker.device.type == "cpu" and "Tesla V100" in worker.notice and "Running on the CPU" in worker.notice
-    assert Worker("cpu", compiled=False).notice is None
+    worker = Accelerator(None)
+    assert worker.device.type == "cpu" and "Tesla V100" in worker.gpu_fault
+    assert Accelerator("cpu").gpu_fault is None
 
     machine(driver=False)
     trees.write("bin/nvidia-smi", "#!/bin/sh\necho 'NVIDIA H100, 580.1'").chmod(0o755)
     monkeypatch.setattr(torch.version, "cuda", None)
-    assert "built without CUDA" in Worker(None, compiled=False).notice
+    assert "built without CUDA" in Accelerator(None).gpu_fault
 
 
 def test_the_first_card_with_kernels_is_chosen(machine):
@@ -99,7 +99,7 @@ def test_too_little_memory(machine, monkeypatch):
         "--device", "cpu", "--precision", "bfloat16"
     )
     machine(free=24)
-    monkeypatch.setattr("generate.executor.local.best_precision", lambda _: "float32")
+    monkeypatch.setattr("generate.models.accelerator.best_precision", lambda _: "float32")
     message = refusal("--device", "cpu")
     assert "needs 35 GiB" in message and "With --precision bfloat16 it needs 18" in message
 

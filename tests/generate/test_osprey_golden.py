@@ -11,18 +11,18 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 
-from builders.benchmarks.sequence import Key
+from builders.benchmarks.granularities import STYLES
 from builders.common.errors import Refusal
 from builders.media.geometry import Rect
-from builders.store.record import STYLES
 from builders.store.run import Run
 from generate.describe.osprey import checkpoint
 from generate.describe.osprey.audit import audit
-from generate.describe.osprey.config import PROMPTS, is_osprey
-from generate.describe.osprey.describer import OspreyDescriber, View, load_tokenizer, view
+from generate.describe.osprey.config import is_osprey
+from generate.describe.osprey.describer import Input, OspreyDescriber, load_tokenizer, make_input
 from generate.describe.osprey.model import Osprey, prompt_ids
 from generate.describe.osprey.vision import Region, pool, to_pixels
 from generate.models.hardware import Hardware
+from generate.presets import preset
 from generate.target import Mask, Target
 from perf.synthetic import recipe
 from tests import trees
@@ -61,7 +61,7 @@ def target(name):
     case = CASES["cases"][name]
     pixels = np.array(Image.open(GOLDEN / case["mask"])) > 0
     image = Image.open(GOLDEN / case["image"]).convert("RGB")
-    return Target(Key("golden", "test", name), 0, image, Rect.of_mask(pixels), mask=Mask(pixels, "single", 1))
+    return Target(image, Rect.of_mask(pixels), STYLES, name, mask=Mask(pixels, "single", 1))
 
 
 @pytest.mark.parametrize("name", CASES["cases"])
@@ -98,26 +98,24 @@ def test_golden_arrays(loaded, name):
 def test_golden_ids_through_the_engine(loaded, monkeypatch):
     # The goldens show the model even the mask that vanishes.
     monkeypatch.setattr(
-        "generate.describe.osprey.describer.view",
-        lambda each: View(each, to_pixels(each.image), Region.of(each.mask.pixels)),
+        "generate.describe.osprey.describer.make_input",
+        lambda each, recipe: Input(each, "frame", to_pixels(each.image), Region.of(each.mask.pixels)),
     )
     model, hardware = loaded
-    prompts = {
-        style: each.model_copy(update={"max_new_tokens": 16}) for style, each in zip(STYLES, PROMPTS, strict=True)
-    }
-    greedy = recipe().model_copy(update=prompts | {"sampling": recipe().sampling.model_copy(update={"temperature": 0})})
+    styles = {name: style | {"max_new_tokens": 16} for name, style in preset("paper")["styles"].items()}
+    greedy = recipe().changed(styles=styles, sampling={})
     describer = OspreyDescriber(model, IDS, json.dumps, greedy, hardware)
     describer.engine.max_slots = 3
     described = list(describer.describe(map(target, CASES["cases"])))
     assert len(described) == 4
     for each in described:
         for style, said in each.captions.items():
-            assert (json.loads(said.raw), said.cut_off) == (CASES["cases"][each.key.name][NAMES[style]]["greedy"], True)
+            assert (json.loads(said.raw), said.cut_off) == (CASES["cases"][each.identity][NAMES[style]]["greedy"], True)
 
 
 def test_golden_prompt_ids(shared):
     encode = load_tokenizer(shared / "osprey").encode
-    assert [prompt_ids(prompt.question, encode) for prompt in PROMPTS] == list(IDS.values())
+    assert [prompt_ids(style.prompt, encode) for style in recipe().styles.values()] == list(IDS.values())
 
 
 def test_golden_keys_of_the_7b_model():
@@ -130,8 +128,8 @@ def test_golden_keys_of_the_7b_model():
 
 def test_a_mask_that_would_vanish_is_seen_in_a_crop():
     assert Region.of(target("gone").mask.pixels).vanished
-    shown = view(target("gone"))
-    assert (shown.region.vanished, shown.target.view, view(target("tiny")).target.view) == (False, "rescue", "frame")
+    gone, tiny = (make_input(target(name), recipe()) for name in ("gone", "tiny"))
+    assert (gone.region.vanished, gone.view, tiny.view) == (False, "rescue", "frame")
 
 
 def test_golden_safetensors_and_what_differs_is_named(folder):
@@ -186,16 +184,19 @@ def test_the_audit_only_notes_another_top_p(folder):
 
 
 @pytest.mark.models
-def test_golden_checkpoint_runs_through_the_commands(folder, shared, monkeypatch):
-    short = tuple(prompt.model_copy(update={"max_new_tokens": 4}) for prompt in PROMPTS)
-    monkeypatch.setattr("generate.describe.osprey.config.PROMPTS", short)  # random weights would never stop
+def test_golden_checkpoint_runs_through_the_commands(folder, shared):
+    short = "styles.concise.max_new_tokens = 4\nstyles.detailed.max_new_tokens = 4\n"  # random weights never stop
+    motion = 'styles.motion = {prompt = "How is it moving?", start = "It is", max_new_tokens = 2, views = ["crop"]}'
     options = ["--describer", folder, "--device", "cpu", "--preset", "small", "--no-checks", trees.otb()]
+    options += ["--recipe", trees.write("short.toml", short + motion)]
     assert "tokenizer.model is missing" in command("generate", *options, status=2).stderr
     shutil.copy(shared / "osprey/tokenizer.model", folder)
     command("generate", *options)
     run = Run.open(Path("dtllm-vlt-run"))
     assert run.recipe("otb99").sampling.model_dump() == {"temperature": 0.2, "top_k": 50, "top_p": 0.6}
-    assert [(text.cut_off, text.source) for text in next(run.records()).described] == [(True, folder.name)] * 2
+    texts = next(run.records()).described
+    assert [(text.cut_off, text.source) for text in texts] == [(True, folder.name)] * 3
+    assert (texts[2].view, texts[2].raw[:6]) == ("zoom", "It is ")
     assert str(folder.parent) not in Path("dtllm-vlt/README.md").read_text()
 
     report = command("generate.osprey --no-demo", folder, status=1).stdout

@@ -22,16 +22,22 @@ from builders.store.record import Text
 from builders.store.run import Run
 from generate import demo
 from generate.checker import Checker
-from generate.describe.chat import Chat, GenerateDescriber, SharedImageDescriber, load_chat_describer, load_processor
+from generate.describe.chat.describer import GenerateDescriber, SharedImageDescriber, load_chat_describer
+from generate.describe.chat.template import Template, load_processor
 from generate.models.sources import resolve
-from generate.presets import PRESETS, Options, prepare
 from generate.target import Caption
+from perf.measure import preset_models
 from tests import trees
 from tests.conftest import command, finished, python
 from tests.generate.test_command import rows
 from tests.generate.test_segment import EXACT, USUAL, bunny
 
 pytestmark = pytest.mark.models
+TWO_VIEWS_SAMPLED = """
+sampling.temperature = 0.7
+styles.concise = {views = ["frame", "crop"], start = ""}
+styles.detailed = {views = ["frame", "crop"], max_new_tokens = 30}
+"""
 
 
 def test_the_demo_prints_real_text(load):
@@ -51,17 +57,18 @@ def test_the_small_preset_on_real_frames(shared, load):
 
 
 def test_the_shared_image_path_says_what_generate_says():
-    setup = prepare(Options(PRESETS["small"][0], "HuggingFaceTB/SmolVLM-256M-Instruct"), None, "float32")
-    folder = setup.describer.folder()
+    models = preset_models("small", describer="HuggingFaceTB/SmolVLM-256M-Instruct")
+    folder = models.describer.folder()
     model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
-    chat = Chat(load_processor(folder), setup.recipe)
-    (stock,) = GenerateDescriber(model, chat).describe([bunny()])
-    (ours,) = SharedImageDescriber(model, chat, EXACT).describe([bunny()])
+    template = Template(load_processor(folder), models.recipe)
+    (stock,) = GenerateDescriber(model, template).describe([bunny()])
+    (ours,) = SharedImageDescriber(model, template, EXACT).describe([bunny()])
     assert ours.captions == stock.captions and ours.captions["concise"].raw.startswith("A ")
 
 
 @pytest.mark.parametrize(("language", "path"), [("llama", SharedImageDescriber), ("qwen2", GenerateDescriber)])
-def test_other_architectures_load_from_a_folder(language, path):
+@pytest.mark.parametrize("recipe", ["", TWO_VIEWS_SAMPLED], ids=["preset", "two views, sampled"])
+def test_other_architectures_load_from_a_folder(language, path, recipe):
     """Tiny LLaVAs with random weights: they show that each path runs, and nothing about text."""
     tokenizer = AutoTokenizer.from_pretrained(resolve("HuggingFaceTB/SmolVLM-256M-Instruct").folder())
     small = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -77,9 +84,9 @@ def test_other_architectures_load_from_a_folder(language, path):
     options = {"vision_feature_select_strategy": "default", "num_additional_image_tokens": 1, "chat_template": template}
     LlavaProcessor(CLIPImageProcessor(), tokenizer, patch_size=56, **options).save_pretrained("llava")
 
-    setup = prepare(Options("llava", "llava"), None, "float32")
-    describer = load_chat_describer(Path("llava"), setup.recipe, EXACT)
-    stock = GenerateDescriber(LlavaForConditionalGeneration.from_pretrained("llava"), describer.chat)
+    models = preset_models("small", describer="llava", recipe=trees.write("recipe.toml", recipe))
+    describer = load_chat_describer(Path("llava"), models.recipe, EXACT)
+    stock = GenerateDescriber(LlavaForConditionalGeneration.from_pretrained("llava"), describer.template)
     targets = [bunny(), replace(bunny(), rect=Rect(790, 270, 1210, 440))]
     assert isinstance(describer, path)
     assert [each.captions for each in describer.describe(targets)] == [
@@ -88,14 +95,14 @@ def test_other_architectures_load_from_a_folder(language, path):
 
 
 def test_both_paths_stop_a_loop_at_the_same_token():
-    setup = prepare(Options(PRESETS["small"][0], "HuggingFaceTB/SmolVLM-256M-Instruct"), None, "float32")
-    model = AutoModelForImageTextToText.from_pretrained(setup.describer.folder(), dtype=torch.float32)
-    chat = Chat(load_processor(setup.describer.folder()), setup.recipe)
-    (dog,) = chat.processor.tokenizer.encode(" dog", add_special_tokens=False)
+    models = preset_models("small", describer="HuggingFaceTB/SmolVLM-256M-Instruct")
+    model = AutoModelForImageTextToText.from_pretrained(models.describer.folder(), dtype=torch.float32)
+    template = Template(load_processor(models.describer.folder()), models.recipe)
+    (dog,) = template.processor.tokenizer.encode(" dog", add_special_tokens=False)
     model.lm_head.register_forward_hook(lambda *call: call[2].index_fill(-1, torch.tensor(dog), 99))
-    for describer in (GenerateDescriber(model, chat), SharedImageDescriber(model, chat, EXACT)):
+    for describer in (GenerateDescriber(model, template), SharedImageDescriber(model, template, EXACT)):
         (target,) = describer.describe([bunny()])
-        assert target.captions["detailed"] == Caption("A" + " dog" * 32, cut_off=True)
+        assert target.captions["detailed"] == Caption("A" + " dog" * 32, cut_off=True, view="crop")
     text = Text("detailed", 0, target.captions["detailed"].raw, "", cut_off=True)
     assert flags(text, text.raw, Thresholds()) == ["repetitive", "cut_off"]
 
@@ -105,7 +112,8 @@ def test_the_checks_flag_a_wrong_text():
     lines = ["a grey rabbit in the grass", "a rabbit by some rocks", "a red car on a road", "a big rabbit in a field"]
     scored = checker.check(replace(bunny(), captions={"concise": Caption(line, False)}) for line in lines)
     texts = [
-        Text("concise", n, each.captions["concise"].raw, "", fit=each.fit["concise"]) for n, each in enumerate(scored)
+        Text("concise", n, each.captions["concise"].raw, "", fit=each.captions["concise"].fit)
+        for n, each in enumerate(scored)
     ]
     assert [flags(text, text.raw, Thresholds()) for text in checker.with_drift(texts)] == [
         [],

@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import Sam2Model, Sam2Processor, SamModel
 
-from builders.benchmarks.sequence import Key
+from builders.benchmarks.granularities import STYLES
 from builders.common.errors import Refusal
 from builders.media import masks
 from builders.media.frames import Frame, loaders
 from builders.media.geometry import Rect
 from builders.media.images import load_image
 from generate import demo
-from generate.describe.osprey.describer import view
+from generate.describe.osprey.describer import make_input
 from generate.models.devices import best_precision
 from generate.models.hardware import Hardware
 from generate.models.sources import resolve
@@ -24,12 +24,12 @@ from generate.segment.segmenter import choose_mask
 from generate.target import Mask, Target
 from perf.meta_weights import to_meta
 from perf.rivals import Predictor, StockSam
+from perf.synthetic import recipe
 from tests import trees
 from tests.generate.test_engine import needs_gpu
 
 EXACT = Hardware(torch.device("cpu"), torch.float32)
 USUAL = replace(EXACT, dtype=getattr(torch, best_precision(EXACT.device)))
-KEY = Key("demo", "test", "clip")
 
 
 def filled(*rect, size=(20, 20)):
@@ -43,7 +43,7 @@ def iou(first, second):
 
 
 def bunny():
-    return Target(KEY, 0, next(loaders([Frame(demo.FOLDER / "bunny.mp4")]))(), Rect(235, 255, 530, 560))
+    return Target(next(loaders([Frame(demo.FOLDER / "bunny.mp4")]))(), Rect(235, 255, 530, 560), STYLES)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,9 @@ def test_the_choice_of_mask(single, others, source, extent):
 def test_no_mask_reaches_osprey_unseen(x, y, side, closer):
     rect = Rect(x, y, x + side, y + side)
     mask = Mask(filled(*rect, size=(720, 1280)), "box", 0)
-    assert not view(Target(KEY, 0, trees.picture(0).resize((1280, 720)), rect, closer, mask)).region.vanished
+    assert not make_input(
+        Target(trees.picture(0).resize((1280, 720)), rect, STYLES, closer=closer, mask=mask), recipe()
+    ).region.vanished
 
 
 def test_attention_in_blocks_is_attention():
@@ -76,7 +78,7 @@ def test_attention_in_blocks_is_attention():
 @pytest.mark.models
 def test_sam_matches_segment_anything_and_covers_davids_face(shared):
     image = load_image(shared / "data/frames/OTB_sentences/OTB_videos/David/img/0300.jpg")
-    david, folder = Target(KEY, 0, image, Rect.of_box((129, 80, 64, 78), 1)), resolve("facebook/sam-vit-base").folder()
+    david, folder = Target(image, Rect.of_box((129, 80, 64, 78), 1)), resolve("facebook/sam-vit-base").folder()
     meta = to_meta(SamModel.from_pretrained(folder))
     oracle = choose_mask(david.rect, *Predictor(meta).masks(david))
     torch.save(meta.state_dict(), "sam_vit_b.pth")

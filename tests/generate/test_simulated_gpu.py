@@ -38,7 +38,9 @@ def stated(precision):
 )
 def test_the_pipeline_fits_with_long_answers_in_the_mix(gib, dtype, frames, long):
     with simulation(card(gib), dtype) as simulated:
-        texts = [text for outcome in simulated.pipeline(frames, long) for text in outcome.record.described]
+        texts = [
+            text for outcome in simulated.pipeline(frames, long) if outcome.frame is not None for text in outcome.texts
+        ]
     assert len(texts) == 2 * frames and long in [text.raw.count(",") + 1 for text in texts]
     assert simulated.gpu.peak + GAPS <= simulated.gpu.capacity
     assert simulated.gpu.peak >= simulated.gpu.capacity - 3 * GIB  # and what there is gets used

@@ -54,22 +54,22 @@ class Batcher:
 
     Attributes:
         block: Attention reads the cells that are in use, rounded up to a multiple of this.
-        fixed_slots: If set, no shape depends on a sequence's neighbours: decoding is padded to this many
-            sequences, and only sequences that read equally many cells attend together.
+        fixed_rows: If set, no shape depends on a sequence's neighbours: decoding is padded to this many
+            rows, and only sequences that read equally many cells attend together.
     """
 
     llama: Any
     cache: Cache
     block: int
-    fixed_slots: int | None
+    fixed_rows: int | None
 
     def batch(self, step: Step, cached: int) -> Batch:
         """The first `cached` tokens of each prefix are in the cache already."""
         rows, device = _Rows(), self.llama.device
         grids = [(self._add_answers(rows, group), window) for group, window in self.groups(step.decode)]
         tokens = [draft.tokens[-1] for sequence in step.decode for draft in sequence.unfinished]
-        if self.fixed_slots and step.decode:
-            for _ in range(self.fixed_slots * len(step.decode[0].drafts) - len(tokens)):
+        if self.fixed_rows and step.decode:
+            for _ in range(self.fixed_rows - len(tokens)):
                 rows.add(len(self.cache.owners) - 1, 0, SHARED)
                 tokens.append(0)
         outputs = list(range(len(tokens)))
@@ -104,9 +104,9 @@ class Batcher:
         """Runs of adjacent, equally wide sequences. Each is one call of attention, so no empty slot is read."""
 
         def apart(left: Sequence, right: Sequence) -> bool:
-            if self.fixed_slots and self._rounded(left.next_length) != self._rounded(right.next_length):
+            if self.fixed_rows and self._rounded(left.next_length) != self._rounded(right.next_length):
                 return True
-            return left.slots.stop != right.slot or left.width != right.width
+            return left.slots.stop != right.slot or left.width != right.width or len(left.drafts) != len(right.drafts)
 
         for group in split_when(sequences, apart):
             yield group, self._window(group, max(sequence.next_length for sequence in group))
@@ -116,7 +116,7 @@ class Batcher:
         return Window(group[0].slot * cells, len(group), group[0].width * cells, self._rounded(length))
 
     def _add_answers(self, rows: _Rows, group: list[Sequence]) -> list[list[int]]:
-        grid, size = [], max(len(sequence.drafts) for sequence in group)
+        grid, size = [], len(group[0].drafts)
         for sequence in group:
             cell, own = sequence.slot * self.cache.cells + sequence.length, list[int]()
             for draft in sequence.unfinished:

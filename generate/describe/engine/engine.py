@@ -32,6 +32,7 @@ class Engine:
         room: Cells that a slot has for answers. Longer answers go on in the slots beside it.
         batch_invariant: No shape depends on the other requests, so they cannot change an answer's rounding.
             Otherwise new prompts join a step of decoding, and share its reading of the weights.
+        max_questions: Of any request.
         compiled: Fuse the pointwise work with `torch.compile`.
     """
 
@@ -44,6 +45,7 @@ class Engine:
     system_tokens: int = 0
     room: int = 128
     batch_invariant: bool = True
+    max_questions: int = 2
     compiled: bool = False
 
     def __post_init__(self) -> None:
@@ -102,7 +104,8 @@ class Engine:
 
     def _start(self, scheduler: Scheduler) -> Runner:
         cache = Cache(self.model, scheduler.slots, scheduler.cells)
-        batcher = Batcher(self.model, cache, self._block, self.max_slots if self.batch_invariant else None)
+        fixed_rows = self.max_slots * self.max_questions if self.batch_invariant else None
+        batcher = Batcher(self.model, cache, self._block, fixed_rows)
         system = scheduler.running[0].request.prefix[: self.system_tokens]
         return Runner(self._llama, self.head, self.sample, self.stop_tokens, batcher, system)
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from builders.common.errors import Refusal
 from generate.describe.osprey import checkpoint
-from generate.describe.osprey.config import CONFIG_7B, sampling
+from generate.describe.osprey.config import CONFIG_7B, inherited_sampling
 from generate.models.sources import read_config
 
 Finding = tuple[Literal["ok", "note", "DIFFERS", "skipped"], str]
@@ -34,7 +34,7 @@ def audit(folder: Path, laion: Path | None) -> Iterator[Finding]:
     tokenizer = folder / "tokenizer.model"
     digest = hashlib.sha256(tokenizer.read_bytes()).hexdigest() if tokenizer.exists() else "nothing: it is missing"
     yield from _verdicts(tokenizer.name, [f"hashes to {digest}, not as Llama 2's"] * (digest != TOKENIZER_SHA256))
-    top_p = sampling(folder).top_p
+    top_p = inherited_sampling(folder)["top_p"]
     yield ("ok", "top-p") if top_p == 0.6 else ("note", f"top-p is {top_p}, not 0.6; the checkpoint's value is used")
 
     gammas = {name: tensor for name, tensor in tensors.items() if name.endswith(".gamma")}

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from builders.store.recipe import Prompt, Sampling
 from generate.models.memory import MemoryNeed
 from generate.models.sources import read_config
 
@@ -22,10 +21,6 @@ CONFIG_7B: dict[str, Any] = {
     "bos_token_id": 1,
     "eos_token_id": 2,
 }
-PROMPTS = (
-    Prompt(question="Please give me a short description of <mask><pos>. Using a short phrase.", max_new_tokens=1024),
-    Prompt(question="Can you give me a detailed description of <mask><pos>?", max_new_tokens=1024),
-)
 _OTHER_WEIGHTS = 720_000_000  # the vision tower, SAM ViT-B and the checker
 _ACTIVATIONS = 640_000_000
 _CACHED_TOKENS = 3 * 1280  # three slots hold a prompt and two answers of 1,024 tokens
@@ -46,11 +41,11 @@ def _tensors(index: Path) -> list[str]:
     return list(read_config(index.parent, index.name).get("weight_map", ()))
 
 
-def sampling(folder: Path) -> Sampling:
+def inherited_sampling(folder: Path) -> dict[str, Any]:
     """Osprey's demo sets the temperature alone, and inherits the rest from the checkpoint."""
     name = "generation_config.json"
-    inherited: dict[str, Any] = read_config(folder, name) if (folder / name).exists() else {}
-    return Sampling(temperature=0.2, top_k=inherited.get("top_k") or 50, top_p=inherited.get("top_p") or 1.0)
+    inherited = read_config(folder, name) if (folder / name).exists() else {}
+    return {"top_k": inherited.get("top_k") or 50, "top_p": inherited.get("top_p") or 1.0}
 
 
 def memory_need(config: dict[str, Any]) -> MemoryNeed:

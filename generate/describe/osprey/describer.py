@@ -1,4 +1,4 @@
-"""Osprey behind the `Describer` protocol: one vision pass and one prefill for both questions."""
+"""Osprey behind the `Describer` protocol: one vision pass and one prefill for all prompts."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -15,37 +15,38 @@ from builders.common.errors import Refusal
 from builders.common.streams import mapped_ahead
 from builders.media.geometry import Rect
 from builders.store.recipe import Recipe
-from builders.store.record import STYLES, Style
-from generate.describe.decoding import ask, make_engine
-from generate.describe.engine import Request
+from generate.describe import views
+from generate.describe.decoding import make_engine, make_question
+from generate.describe.engine import Answer, Request
 from generate.describe.osprey import checkpoint
 from generate.describe.osprey.model import EOS, IMAGE, Osprey, prompt_ids
 from generate.describe.osprey.vision import Region, to_pixels
 from generate.models.hardware import Hardware, halving
 from generate.target import Caption, Target
 
-CLOSER_MARGIN = 1.0
 MAX_ASPECT = 64  # the first resize enlarges the short side to 512
 
 
-class View(NamedTuple):
+class Input(NamedTuple):
+    """What the model is shown of a target. `view` says how much of the frame that is."""
+
     target: Target
+    view: str
     pixels: Tensor
     region: Region
 
 
-def view(target: Target) -> View:
-    """What the model is shown: the whole frame, or as much of it as leaves the mask visible."""
-    assert target.mask is not None
-    size, mask = target.image.size, target.mask.pixels
-    window = target.rect.with_context(size, CLOSER_MARGIN) if target.closer else Rect(0, 0, *size)
-    region, seen = Region.of(mask[window.slices]), "zoom" if target.closer else "frame"
+def make_input(target: Target, recipe: Recipe) -> Input:
+    """The recipe's view, or as much of it as leaves the mask visible."""
+    size, mask = target.image.size, target.pixels
+    window = views.window(recipe.views_of(target.styles[0])[0], target.rect, size, target.closer)
+    region, seen = Region.of(mask[window.slices]), "frame" if window == (0, 0, *size) else "zoom"
     # At 128 pixels across, every pixel is read, so the loop ends if the window holds one of the mask's.
     while region.vanished or max(window.width, window.height) > MAX_ASPECT * min(window.width, window.height):
         y, x = (int(each[len(each) // 2]) for each in mask.nonzero())
         window = Rect(x, y, x + 1, y + 1).with_context(size, 0, max(window.width, window.height) / 2)
         region, seen = Region.of(mask[window.slices]), "rescue"
-    return View(replace(target, view=seen), to_pixels(target.image.crop(window.pixels)), region)
+    return Input(target, seen, to_pixels(target.image.crop(window.pixels)), region)
 
 
 def load_tokenizer(folder: Path) -> SentencePieceProcessor:
@@ -60,37 +61,48 @@ class OspreyDescriber:
     """`ids` holds each style's whole prompt, with its placeholders."""
 
     model: Osprey
-    ids: dict[Style, list[int]]
+    ids: dict[str, list[int]]
     decode: Callable[[list[int]], str]
     recipe: Recipe
     hardware: Hardware
 
     def __post_init__(self) -> None:
-        self.prefix = list(longest_common_prefix(self.ids.values()))
         llama, head = self.model.language.model, self.model.language.lm_head
-        self.engine = make_engine(llama, head, [EOS], self.recipe, self.hardware, self.prefix.index(IMAGE))
+        system_tokens = next(iter(self.ids.values())).index(IMAGE)
+        self.engine = make_engine(llama, head, [EOS], self.recipe, self.hardware, system_tokens)
 
     @classmethod
     def load(cls, folder: Path, recipe: Recipe, hardware: Hardware) -> "OspreyDescriber":
         tokenizer = load_tokenizer(folder)
-        ids = {style: prompt_ids(recipe.prompt(style).question, tokenizer.encode) for style in STYLES}
+        ids = {name: prompt_ids(style.prompt, tokenizer.encode, style.start) for name, style in recipe.styles.items()}
         return cls(checkpoint.load(folder, hardware), ids, tokenizer.decode, recipe, hardware)
 
     def describe(self, targets: Iterable[Target]) -> Iterator[Target]:
-        batches = chunked(mapped_ahead(view, targets, self.hardware.ahead), self.hardware.vision_batch)
+        inputs = mapped_ahead(partial(make_input, recipe=self.recipe), targets, self.hardware.ahead)
+        batches = chunked(inputs, self.hardware.vision_batch)
         requests = (each for batch in batches for each in halving(self._requests, batch))
-        for target, answers in self.engine.run(requests):
-            said = [Caption(self.decode(list(answer.tokens)), answer.cut_off) for answer in answers]
-            yield replace(target, captions=dict(zip(STYLES, said, strict=True)))
+        for (target, view), answers in self.engine.run(requests):
+            named = zip(target.styles, answers, strict=True)
+            yield replace(target, captions={style: self._caption(style, answer, view) for style, answer in named})
 
     @torch.inference_mode()
-    def _requests(self, views: list[View]) -> list[tuple[Target, Request]]:
-        targets, pixels, regions = zip(*views, strict=True)
-        tokens = self.model.vision(torch.stack(pixels).to(self.hardware.device, self.hardware.dtype), list(regions))
-        return [(target, self._request(target, *own)) for target, *own in zip(targets, *tokens, strict=True)]
+    def _requests(self, batch: list[Input]) -> list[tuple[tuple[Target, str], Request]]:
+        pixels = torch.stack([each.pixels for each in batch]).to(self.hardware.device, self.hardware.dtype)
+        tokens = zip(*self.model.vision(pixels, [each.region for each in batch]), strict=True)
+        return [
+            ((each.target, each.view), self._request(each.target, *own))
+            for each, own in zip(batch, tokens, strict=True)
+        ]
 
     def _request(self, target: Target, image_tokens: Tensor, region_tokens: Tensor) -> Request:
         """Splicing copies the tokens, so a request does not keep its whole batch in memory."""
         embed = partial(self.model.splice, image_tokens=image_tokens, region_tokens=region_tokens)
-        questions = (ask(embed(ids[len(self.prefix) :]), self.recipe, target, style) for style, ids in self.ids.items())
-        return Request(embed(self.prefix), tuple(questions))
+        prefix = list(
+            longest_common_prefix(self.ids[style][:-1] for style in target.styles)
+        )  # a question needs a token
+        endings = ((style, embed(self.ids[style][len(prefix) :])) for style in target.styles)
+        return Request(embed(prefix), tuple(make_question(ending, self.recipe, target, s) for s, ending in endings))
+
+    def _caption(self, style: str, answer: Answer, view: str) -> Caption:
+        start = self.recipe.styles[style].start
+        return Caption(f"{start} {self.decode(list(answer.tokens))}".strip(), answer.cut_off, view)

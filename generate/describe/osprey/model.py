@@ -16,7 +16,7 @@ _PLACEHOLDERS = {"<image>": IMAGE, "<mask>": MASK, "<pos>": POS}
 _TEMPLATE = (
     "A chat between a curious human and an artificial intelligence assistant. The assistant gives helpful, "
     "detailed, and polite answers to the human's questions. "
-    "USER: <image>\n\nThis provides an overview of the picture.\n{} ASSISTANT:"
+    "USER: <image>\n\nThis provides an overview of the picture.\n{} ASSISTANT:{}"
 )
 _LLAMA_FIELDS = (
     "vocab_size",
@@ -33,13 +33,15 @@ _LLAMA_FIELDS = (
 )
 
 
-def prompt_ids(question: str, encode: Callable[[str], list[int]]) -> list[int]:
+def prompt_ids(question: str, encode: Callable[[str], list[int]], start: str = "") -> list[int]:
     """Each piece between placeholders is encoded on its own by plain SentencePiece, as in training.
 
     transformers 5's tokenizer gives another id after `<pos>`.
     """
+    if "<mask>" not in question:
+        question = f"Look at <mask><pos>. {question}"
     ids = [BOS]
-    for piece in filter(None, re.split("(<image>|<mask>|<pos>)", _TEMPLATE.format(question))):
+    for piece in filter(None, re.split("(<image>|<mask>|<pos>)", _TEMPLATE.format(question, start and f" {start}"))):
         ids += [_PLACEHOLDERS[piece]] if piece in _PLACEHOLDERS else encode(piece)
     return ids
 

@@ -1,0 +1,1 @@
+"""Read what format 1 stored. Nothing here may change."""

@@ -1,0 +1,136 @@
+"""`generate.run`: annotate benchmarks and build the dataset. The command is a thin layer over it."""
+
+import os
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from more_itertools import collapse
+
+from builders.benchmarks.discovery import Selection
+from builders.common import cli
+from builders.common.errors import Problem, Refusal, any_error
+from builders.store.recipe import Precision
+from builders.store.run import Run
+from generate import demo as clip
+from generate.annotate import Annotator
+from generate.executor.jobs import Executor
+from generate.finish import finish
+from generate.models.sources import CaptionFunction, Server
+from generate.options import Options
+from generate.shards import Shard
+from hub.build import require_output
+
+Location = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Result:
+    """What `run` did.
+
+    Attributes:
+        dataset: The folder for `load_dataset`, or None if none was built, as when other shards are still at work.
+        run: The folder that keeps all work.
+        keyframes: How many were described, checked or retried now.
+        problems: Warnings, and errors that each cost one sequence or keyframe.
+    """
+
+    dataset: Path | None
+    run: Path
+    keyframes: int
+    problems: tuple[Problem, ...]
+
+
+class Incomplete(Exception):
+    """Some sequences or keyframes failed. All the rest is stored and built, as `result` says."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        errors = [problem for problem in self.result.problems if problem.severity == "error"]
+        return f"{len(errors)} items failed, such as {errors[0]}"
+
+
+def run(
+    *roots: Location | Iterable[Location],
+    out: Location | None = None,
+    run: Location | None = None,
+    benchmark: str | None = None,
+    split: str | None = None,
+    sequences: str = "*",
+    preset: str | None = None,
+    recipe: Location | None = None,
+    segmenter: Location | None = None,
+    describer: Location | CaptionFunction | None = None,
+    server: str | None = None,
+    concurrency: int | None = None,
+    every: int | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    precision: Precision | None = None,
+    compile: bool | None = None,
+    checks: bool = True,
+    checks_only: bool = False,
+    retry_flagged: bool = False,
+    shard: str | None = None,
+    ray: str | None = None,
+    workers: int | None = None,
+    demo: bool = False,
+) -> Result:
+    """Describe the targets under `roots`, and build a dataset for `load_dataset`. Call it again to resume.
+
+    The keywords are the options of `python -m generate`, with `checks=False` for `--no-checks`. The describer
+    may also be a function from a list of PIL images and a prompt to a string.
+
+        generate.run("path/to/footage", benchmark="pets", preset="small")
+
+    Raises:
+        Refusal: It cannot start or go on. The message has the cause and the remedy.
+        Incomplete: Some items failed. The others are in the dataset.
+    """
+    folders = [Path(root).expanduser() for root in collapse(roots)]
+    if demo == bool(folders):
+        raise Refusal("Give either benchmark folders or --demo.")
+    if not checks and (retry_flagged or checks_only):
+        raise Refusal("--retry-flagged and --checks-only need the checks that --no-checks skips.")
+    if checks_only and (retry_flagged or shard):
+        raise Refusal("--checks-only cannot be combined with --retry-flagged or --shard.")
+    if workers is not None and (not ray or workers < 1):
+        raise Refusal("--workers counts Ray workers, from 1: add --ray local.")
+    if demo:
+        folders, benchmark, checks = [clip.FOLDER], clip.BENCHMARK, retry_flagged or checks_only
+        preset = preset or (None if server or callable(describer) else "small")
+    dataset = Path(out or (clip.OUT if demo else cli.DATASET)).expanduser()
+    run_folder = Path(run or f"{dataset}-run").expanduser()
+    require_output(dataset, run_folder)
+    models = {"segmenter": segmenter, "describer": describer, "precision": precision, "compile": compile}
+    options = Options.parse(preset, recipe, Server.parse(server, concurrency), every=every, seed=seed, **models)
+    selection, part = Selection(tuple(folders), benchmark, split, sequences), Shard.parse(shard) if shard else None
+
+    store = Run.open(run_folder) if checks_only else Run.at(run_folder)
+    with closing(Annotator(store, partial(start_executor, ray, workers, device), checks)) as annotator:
+        if checks_only:
+            annotator.check(selection)
+        else:
+            annotator.annotate(selection, options, part, retry_flagged)
+    built = finish(annotator, dataset, wait_for_others=part is not None)
+    result = Result(dataset if built else None, run_folder, annotator.keyframes_done, tuple(annotator.problems))
+    if any_error(annotator.problems):
+        raise Incomplete(result)
+    return result
+
+
+def start_executor(ray: str | None, workers: int | None, device: str | None) -> Executor:
+    if ray is None:
+        from generate.executor.local import Worker
+
+        return Worker(device)
+    try:
+        from generate.executor.ray import Cluster
+    except ModuleNotFoundError:
+        raise Refusal("--ray needs Ray: pip install ray") from None
+    return Cluster(ray, workers, device)

@@ -1,0 +1,63 @@
+"""From options to the recipe of a run."""
+
+from collections.abc import Callable
+from typing import Any
+
+from builders.store.recipe import Precision, Recipe
+from generate.describe import entry_for
+from generate.executor.jobs import ModelSet
+from generate.models.memory import MemoryNeed
+from generate.models.sources import identify
+from generate.options import Options, RecipeFile, naming_mistakes
+from generate.presets import Tables
+
+ChoosePrecision = Callable[[Callable[[], MemoryNeed | None], Precision | None], Precision]
+
+
+def prepare(options: Options, stored: Recipe | None, choose_precision: ChoosePrecision) -> ModelSet:
+    """What the user leaves open is taken from the `stored` recipe, so that resuming needs no network or torch.
+
+    For a new recipe, `choose_precision` may refuse the hardware. It is called before anything is downloaded.
+    """
+    changes = options.changes
+    segmenter = identify(options.segmenter, stored.segmenter if stored else None) if options.segmenter else None
+    describer = identify(options.describer, stored.describer if stored else None, options.server)
+    precision = None
+    if segmenter or describer.has_weights:
+        precision = stored and (changes.precision or stored.precision)
+        precision = precision or choose_precision(
+            lambda: entry_for(describer).memory_need(describer), changes.precision
+        )
+    segmenter, describer = segmenter and segmenter.pinned(), describer.pinned()
+
+    kept = stored.model_dump() if stored and stored.describer == describer.model else None
+    has_tables = changes.sampling or changes.styles or changes.views
+    defaults = entry_for(describer).defaults(describer) if has_tables or not kept else {}
+    fields: dict[str, Any] = stored.model_dump(include={"checker", "every", "seed", "compile"}) if stored else {}
+    fields |= changes.model_dump(include={"every", "seed", "compile"}, exclude_none=True)
+    if stored and stored.compile is None:
+        fields["compile"] = None
+    elif not describer.has_weights:
+        fields["compile"] = False
+    fields |= {"segmenter": segmenter and segmenter.model, "describer": describer.model, "precision": precision}
+    with naming_mistakes(options.origin):
+        recipe = Recipe.model_validate(fields | _tables(kept or defaults, defaults, changes))
+    in_use = {name: recipe.views[name] for style in recipe.styles.values() for name in style.views}
+    recipe = recipe.changed(views=in_use)
+    if defaults:
+        entry_for(describer).check(recipe)
+    return ModelSet(recipe, segmenter, describer, compiled=bool(recipe.compile or changes.compile))
+
+
+def _tables(base: Tables, defaults: Tables, changes: RecipeFile) -> Tables:
+    """A table that the user names starts from its defaults, so that deleting a line from it counts as a change."""
+    styles, views = dict(base["styles"]), defaults.get("views", {}) | base["views"]
+    for name, keys in changes.views.items():
+        views[name] = defaults["views"].get(name, {}) | keys
+    for name, style in changes.styles.items():
+        if style is False:
+            styles.pop(name, None)
+        else:
+            styles[name] = defaults["styles"].get(name, {"views": defaults["styles"]["detailed"]["views"]}) | style
+    sampling = defaults.get("sampling", {}) | changes.sampling if changes.sampling else base.get("sampling", {})
+    return {"styles": styles, "views": views, "sampling": sampling}
