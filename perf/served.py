@@ -1,50 +1,18 @@
-"""Describing through a server: a real one on loopback, and the client's own speed against a mock."""
+"""The speed of describing through a server, against a mock."""
 
 import asyncio
 import json
-import socket
-import subprocess
-import sys
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from builders.common.errors import Refusal
 from perf import corpus
 from perf.commands import measure
 
 _ANSWER = json.dumps({"choices": [{"message": {"content": "A made-up answer."}, "finish_reason": "stop"}]}).encode()
-
-
-@contextmanager
-def real_server(model: str) -> Iterator[str]:
-    """`transformers serve` with this model. Yields its address."""
-    with socket.socket() as spare:
-        spare.bind(("127.0.0.1", 0))
-        port = spare.getsockname()[1]
-    command = [
-        str(Path(sys.executable).with_name("transformers")),
-        "serve",
-        model,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
-    with tempfile.TemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
-        try:
-            while not _listening(port):
-                if server.poll() is not None:
-                    log.seek(0)
-                    raise Refusal(f"transformers serve did not start:\n{log.read().decode()[-2000:]}")
-                time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            server.kill()
 
 
 def against_a_mock(keyframes: int) -> dict[str, Any]:
@@ -54,11 +22,6 @@ def against_a_mock(keyframes: int) -> dict[str, Any]:
         line = "-m generate clips --benchmark clips --every 1 --segmenter none --no-checks --describer mock --server "
         result = measure((line + url).split(), Path(folder))
     return result | {"keyframes_per_second": keyframes / result["seconds"], "limit_per_second": 64 / 2}
-
-
-def _listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager

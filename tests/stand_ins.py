@@ -33,7 +33,9 @@ class Executor:
         self.pipeline = Pipeline(models.recipe, models.segmenter and self, self, models.checker and self)
 
     def run(self, task, jobs):
-        return self.pipeline.run(task, jobs)
+        for outcome in self.pipeline.run(task, jobs):
+            named = (replace(text, source="stand-in") if text.recipe else text for text in outcome.texts)
+            yield replace(outcome, texts=tuple(named))
 
     def close(self):
         pass

@@ -1,6 +1,7 @@
 import pydoc
 import re
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -96,19 +97,9 @@ def test_the_examples_of_the_python_page():
 def test_the_examples_of_the_recipes_page():
     trees.lasot("path/to/LaSOT")
     with Server() as server:
-        for recipe in blocks("recipes.md", "toml"):
+        for number, (recipe, line) in enumerate(product(blocks("recipes.md", "toml"), blocks("recipes.md", "sh"))):
             trees.write("motion.toml", recipe)
-            for line in "".join(blocks("recipes.md", "sh")).splitlines():
-                line = re.sub(
-                    r"http://\S+ --describer \S+", f"{server.url} --describer lab/vlm", line.partition("#")[0]
-                )
-                if "--server" in line:
-                    command(
-                        line.removeprefix("python -m "),
-                        "--segmenter",
-                        "none",
-                        "--no-checks",
-                        "--out",
-                        f"out-{len(recipe)}",
-                    )
-            assert Path(f"out-{len(recipe)}/data/lasot_dense_motion").exists()
+            line = re.sub(r"http://\S+ --describer \S+", f"{server.url} --describer lab/vlm", line)
+            command(line.removeprefix("python -m "), "--segmenter", "none", "--no-checks", "--out", f"out-{number}")
+            assert Path(f"out-{number}/data/lasot_dense_motion").exists() == ("--recipe" in line)
+    assert number == 3

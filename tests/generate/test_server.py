@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from builders.common.files import files_under
-from perf.served import real_server
 from tests import trees
 from tests.conftest import command, finished, python
 from tests.generate.mock_server import Server
+from tests.generate.real_server import real_server
 from tests.generate.test_command import column
 
 SERVED = "generate LaSOT --segmenter none --no-checks --every 2 --describer lab/vlm --server"
@@ -106,7 +106,6 @@ def test_a_server_that_goes_away_ends_the_run(serve):
 
 @pytest.mark.models
 def test_real_frames_through_a_real_server(shared, load):
-    model = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
     recipe = """
     styles.concise.max_new_tokens = 16
     styles.detailed = false
@@ -116,8 +115,9 @@ def test_real_frames_through_a_real_server(shared, load):
     frames = [-10, 0]
     max_new_tokens = 16
     """
-    with real_server(model) as url:
+    with real_server() as (url, model):
         options = ["--server", url, "--describer", model, "--recipe", trees.write("recipe.toml", recipe)]
         command("generate --segmenter none --no-checks --every 400", shared / "data/frames/LaSOT", *options)
     assert "plane" in load("dtllm-vlt", "lasot_dense_concise", split="test")[1]["text"].lower()
     assert len(load("dtllm-vlt", "lasot_dense_motion", split="test")) == 2
+    assert set(column("source")) == {"SmolVLM2-500M"} and model not in Path("dtllm-vlt/README.md").read_text()

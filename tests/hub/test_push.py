@@ -21,7 +21,7 @@ def releases(tmp_path_factory):
     folder = tmp_path_factory.mktemp("releases")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        patch.setattr("generate.__main__._start", lambda *_: stand_ins.Executor())
+        stand_ins.install(stand_ins.Executor(), patch.setattr)
         stand_ins.write_model_folders()
         roots = trees.all_four()
         command(GENERATE, "OTB", "--out", "old")
