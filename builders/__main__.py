@@ -2,14 +2,18 @@
 
 import json
 from dataclasses import asdict
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from builders.common import cli
+from builders.common.errors import Refusal
 
-app = cli.application("Check benchmarks, import existing text, and export text for trackers.")
+Names = Annotated[list[str], typer.Argument(help="NAME, BENCHMARK/SPLIT/NAME or a glob.", metavar="SEQUENCE...")]
+
+app = cli.application("Check benchmarks, import, export and merge text, and choose which sequences are published.")
 
 
 @app.command()
@@ -20,6 +24,7 @@ def check(
     split: cli.Split = None,
     sequences: cli.Sequences = "*",
     every: cli.Every = 100,
+    long_names: cli.LongNames = False,
     everything: Annotated[bool, typer.Option("--all", help="List every warning.")] = False,
     as_json: cli.Json = False,
 ) -> None:
@@ -27,7 +32,7 @@ def check(
     from builders.benchmarks.discovery import Selection, discover
     from builders.store.check import check
 
-    entries, problems = discover(Selection(tuple(roots), benchmark, split, sequences, not annotations_only))
+    entries, problems = discover(Selection(tuple(roots), benchmark, split, sequences, not annotations_only, long_names))
     summaries, found = check(entries, every, frames=not annotations_only)
     problems += found
     if as_json:
@@ -49,6 +54,7 @@ def import_(
     benchmark: cli.Benchmark = None,
     split: cli.Split = None,
     sequences: cli.Sequences = "*",
+    long_names: cli.LongNames = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace generated text.")] = False,
 ) -> None:
     """Store a benchmark's official text in a run, and existing text in the format of the paper's authors.
@@ -61,7 +67,7 @@ def import_(
     from builders.store.run import Run
 
     folders = {style: folder for style, folder in zip(STYLES, (concise, detailed), strict=True) if folder}
-    selection = Selection((root,), benchmark, split, sequences, frames=not annotations_only)
+    selection = Selection((root,), benchmark, split, sequences, not annotations_only, long_names)
     counts, problems = import_texts(selection, folders, Run.at(run), overwrite=overwrite)
     cli.report(problems)
     cli.say(
@@ -81,6 +87,49 @@ def export(
     from builders.release.exporting import export
 
     cli.say(f"Wrote {export(Dataset.open(dataset), out):,} files to {out}.")
+
+
+@app.command()
+def merge(
+    sources: Annotated[list[Path], typer.Argument(help="Run folders, which stay as they are.", metavar="RUN...")],
+    run: cli.RunFolder = cli.RUN,
+) -> None:
+    """Add other runs' text and verdicts to a run. The order makes no difference, and nothing is lost."""
+    from builders.store.merging import merge
+    from builders.store.run import Run
+
+    count = merge([Run.open(folder) for folder in sources], Run.at(run))
+    cli.say(f"{run} has {count:,} sequences. `python -m hub build` makes the dataset.")
+
+
+@app.command()
+def remove(names: Names, run: cli.RunFolder = cli.RUN) -> None:
+    """Leave sequences out of the dataset and of generation. Their text stays in the run, and `keep` undoes this."""
+    _choose(run, names, "removed")
+
+
+@app.command()
+def keep(names: Names, run: cli.RunFolder = cli.RUN) -> None:
+    """Publish sequences even if their footage has gone, or they were removed."""
+    _choose(run, names, "kept")
+
+
+def _choose(folder: Path, names: list[str], membership: Literal["removed", "kept"]) -> None:
+    from builders.store.run import Run
+
+    run = Run.open(folder)
+    known, chosen = list(dict.fromkeys([*run.sequences(), *run.pending()])), []
+    for name in names:
+        found = [key for key in known if f"/{key}".endswith(f"/{name}")]
+        if len(found) > 1:
+            raise Refusal(f"{name} could be {' or '.join(map(str, found))}. Give the whole of one.")
+        if not (found := found or [key for key in known if fnmatchcase(str(key), name) or fnmatchcase(key.name, name)]):
+            raise Refusal(f"{folder} has no sequence {name!r}.")
+        chosen += found
+    run.choose(chosen, membership)
+    for key in chosen:
+        print(cli.printable(f"{membership} {key}"))
+    cli.say("`python -m hub build` brings the dataset up to date.")
 
 
 if __name__ == "__main__":

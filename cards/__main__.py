@@ -18,13 +18,14 @@ def review(
     threshold: cli.ThresholdSettings = None,
 ) -> None:
     """Write an offline page on which to accept, edit and reject texts. It shows frames, so keep it private."""
-    from builders.release.flags import Thresholds
+    from builders.release.flags import set_thresholds
     from builders.store.run import Run
     from cards.review import write_review
 
     store = Run.open(run)
+    set_thresholds(store, threshold or [])
     cli.say("Drawing any pictures that are missing: some minutes for a whole benchmark, and only once.")
-    keyframes, problems = write_review(store, out, Thresholds.parse(threshold or []), frames or [])
+    keyframes, problems = write_review(store, out, frames or [])
     cli.report(problems)
     cli.say(f"Wrote {keyframes:,} keyframes. Open {out.absolute().as_uri()}")
 

@@ -14,7 +14,7 @@ from builders.release.tables import Part, Release
 from builders.store.record import Header
 from cards.lengths import TOKENIZER, Lengths
 
-FORMAT = 1
+FORMAT = 2
 TOKEN_LIMITS = (16, 38, 77)
 
 Json = dict[str, Any]

@@ -42,9 +42,10 @@ def run(
     from evaluation.results import in_condition_order
     from evaluation.scoring import read_split
 
-    videos = read_split(Selection((root,), benchmark, split, sequences))
+    texts = Dataset.open(dataset)
+    videos = read_split(Selection((root,), benchmark, split, sequences, known=texts.names(benchmark)))
     benchmark, split, _ = videos[0].key
-    held = read_conditions(Dataset.open(dataset), benchmark, split, [video.key.name for video in videos], seed)
+    held = read_conditions(texts, benchmark, split, [video.key.name for video in videos], seed)
     if unknown := set(text or ()) - held.keys():
         raise Refusal(f"There is no {', '.join(sorted(unknown))} text. Choose from: {', '.join(held)}.")
     model = tracking.Tracker(tracker)
@@ -80,12 +81,14 @@ def score(
     from builders.common.files import replacing
     from evaluation import scoring
     from evaluation.report import Report
-    from evaluation.results import find_results
+    from evaluation.results import find_results, result_names
 
     size = re.fullmatch(r"([1-9]\d*)[xX]([1-9]\d*)", frame_size or "")
     if frame_size and not size:
         raise Refusal(f"--frame-size {frame_size!r} is not WIDTHxHEIGHT, such as 1920x1080.")
-    videos = scoring.read_split(Selection((root,), benchmark, split, sequences, frames=False))
+    videos = scoring.read_split(
+        Selection((root,), benchmark, split, sequences, frames=False, known=result_names(folders))
+    )
     benchmark, split, _ = videos[0].key
     rules = PROTOCOLS[protocol] if protocol else default_protocol(benchmark)
     truths = scoring.truths(videos, rules, (int(size[1]), int(size[2])) if size else None)
@@ -143,7 +146,7 @@ def draw(
     from evaluation.results import find_results
     from evaluation.scoring import read_split, skipped_frames
 
-    video = read_split(Selection((root,), benchmark, split, sequence))[0]
+    video = read_split(Selection((root,), benchmark, split, sequence, known=frozenset([sequence])))[0]
     benchmark, split, name = video.key
     texts = read_conditions(Dataset.open(dataset), benchmark, split, [name]).get(text)
     if texts is None or name not in texts:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -67,14 +67,22 @@ def in_condition_order(conditions: Iterable[str]) -> list[str]:
     return [*in_order(names.difference(CONTROLS)), *(name for name in CONTROLS if name in names)]
 
 
+def result_names(folders: list[Path]) -> frozenset[str]:
+    """The stems of the files that might be results."""
+    return frozenset(name.rpartition(".")[0] for top in folders for _, names in _walk(top) for name in names)
+
+
+def _walk(top: Path) -> Iterator[tuple[Path, list[str]]]:
+    for parent, below, names in os.walk(top, followlinks=True):
+        depth = len(Path(parent).parts) - len(top.parts)
+        below[:] = [name for name in below if not name.startswith(LITTER) and depth < MAX_DEPTH]
+        yield Path(parent), sorted(names)
+
+
 def _by_folder(top: Path, known: Texts) -> dict[Path, dict[str, list[Path]]]:
     sets: dict[Path, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
-    for parent, below, names in os.walk(top, followlinks=True):
-        folder = Path(parent)
-        below[:] = [
-            name for name in below if not name.startswith(LITTER) and len(folder.parts) - len(top.parts) < MAX_DEPTH
-        ]
-        for name in sorted(names):
+    for folder, names in _walk(top):
+        for name in names:
             stem, _, suffix = name.rpartition(".")
             repeat = None if stem in known else _REPEAT.fullmatch(stem)
             stem = repeat[1] or repeat[2] if repeat else stem

@@ -39,7 +39,9 @@ class Score:
 
 def read_split(selection: Selection) -> list[Sequence]:
     """All the selected sequences, of one benchmark. One that cannot be read stops the command."""
-    entries = discover(selection)[0]
+    entries, problems = discover(selection)
+    if errors := [problem for problem in problems if problem.severity == "error"]:
+        raise Refusal(str(errors[0]))
     if len(benchmarks := {entry.key.benchmark for entry in entries}) > 1:
         raise Refusal(f"{selection.roots[0]} holds {' and '.join(sorted(benchmarks))}. Choose one with --benchmark.")
     return [entry.read() for entry in entries]

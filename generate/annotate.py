@@ -1,10 +1,13 @@
 """Bring a run up to date with the benchmarks on disk."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
+
+from more_itertools import map_reduce
 
 from builders.benchmarks.discovery import Selection, discover, official_size
 from builders.benchmarks.reader import Entry
@@ -13,13 +16,16 @@ from builders.common.errors import Problem, Refusal
 from builders.release.flags import CHECKER
 from builders.store.recipe import ModelId, Recipe
 from builders.store.run import Run
+from generate import revisits
 from generate.executor.jobs import Executor, Job, ModelSet, Task
 from generate.models.sources import Source, resolve
 from generate.options import Options
 from generate.progress import progress
 from generate.recipes import prepare
+from generate.saving import Saver
 from generate.shards import Shard
-from generate.survey import Survey, revisits, survey
+from generate.survey import Survey, Surveyor
+from generate.whereabouts import as_the_run_knows
 
 _DOING = {"describe": "Describing", "check": "Checking", "retry": "Retrying"}
 
@@ -51,7 +57,7 @@ class Annotator:
         recipes = {benchmark: models.recipe for benchmark, models in self.models.items() if models.recipe}
         own = shard.keys(entries) if shard else {entry.key for entry in entries}
         with self.run.claim(f"shard-{shard.number}-of-{shard.total}" if shard else "all"):
-            found = survey(entries, own, self.run, recipes)
+            found = Surveyor(self.run, selection, recipes).survey(entries, own)
             self._report(found.problems)
             if found.describe:  # a model that will not load must leave no trace in the run
                 self.executor.load(self._model_set("describe", found.describe[0].key.benchmark))
@@ -69,7 +75,13 @@ class Annotator:
             self._revisit("check", entries)
 
     def _discover(self, selection: Selection) -> list[Entry]:
-        entries, problems = discover(selection)
+        known = (
+            frozenset(key.name for key in self.run.sequences(selection.benchmark))
+            if selection.own_footage
+            else frozenset()
+        )
+        entries, problems = discover(replace(selection, known=known))
+        entries = as_the_run_knows(entries, selection, self.run) if known else entries
         for (benchmark, split), count in Counter(entry.key[:2] for entry in entries).items():
             whole = official_size(benchmark, split)
             cli.say(f"{benchmark} {split}: {count:,}{f' of {whole:,}' if whole else ''} sequences")
@@ -96,16 +108,21 @@ class Annotator:
         return replace(models, checker=self.checkers[pinned])
 
     def _begin(self, found: Survey, recipes: dict[str, Recipe]) -> None:
-        for key, digest in found.owed.items():
-            self.run.mark_pending(key, digest)
+        """In an order that any interruption may cut short."""
+        for key, note in found.pending.items():
+            self.run.mark_pending(key, note)
         for benchmark, recipe in recipes.items():
             self.run.adopt(benchmark, recipe)
+        for membership, keys in map_reduce(found.memberships, found.memberships.__getitem__).items():
+            self.run.choose(keys, membership)
         for record in found.rewrite:
             self.run.put(record)
+        for key in self.run.pending().keys() & found.settled:
+            self.run.clear_pending(key)
 
     def _revisit(self, task: Task, entries: list[Entry]) -> None:
         problems: list[Problem] = []
-        jobs = list(revisits(task, entries, self.run, problems))
+        jobs = list((revisits.checks if task == "check" else revisits.retries)(entries, self.run, problems))
         self._report(problems)
         self._work(task, jobs)
 
@@ -113,33 +130,18 @@ class Annotator:
         """Benchmarks with equal models share one stream."""
         sets = {name: self._model_set(task, name) for name in dict.fromkeys(job.key.benchmark for job in jobs)}
         for models, grouped in groupby(jobs, key=lambda job: sets[job.key.benchmark]):
-            group = {job.key: job for job in grouped}
+            group = list(grouped)
             self.executor.load(models)
-            for benchmark in {key.benchmark for key in group} if models.checker else ():
+            for benchmark in {job.key.benchmark for job in group}:
                 if models.checker and (recipe := self.run.recipe(benchmark)):
                     self.run.adopt(benchmark, recipe.changed(checker=models.checker.model))
-            total, outcomes, problems = sum(len(job.work) for job in group.values()), defaultdict(list), []
-            with progress(_DOING[task], total) as advance:
-                for outcome in self.executor.run(task, list(group.values())):
-                    outcomes[outcome.key].append(outcome)
+            total = sum(len(job.work) for job in group)
+            with progress(_DOING[task], total) as advance, closing(Saver(self.run, group)) as saver:
+                for outcome in self.executor.run(task, group):
+                    saver.add(outcome)
                     advance(outcome.frame is not None)
-                    if outcome.frame is None:
-                        done = outcomes.pop(outcome.key)
-                        record = group[outcome.key].after(done).record
-                        failed = [
-                            each.frame
-                            for each in done
-                            if each.frame is not None and each.problem and task == "describe"
-                        ]
-                        problems += [each.problem for each in done if each.problem]
-                        self.run.put(
-                            replace(
-                                record,
-                                header=replace(record.header, failed=tuple(sorted([*record.header.failed, *failed]))),
-                            )
-                        )
             self.keyframes_done += total
-            self._report(problems)
+            self._report(saver.problems)
 
     def _report(self, problems: list[Problem]) -> None:
         known = set(self.problems)

@@ -62,6 +62,7 @@ def run(
     benchmark: str | None = None,
     split: str | None = None,
     sequences: str = "*",
+    long_names: bool = False,
     preset: str | None = None,
     recipe: Location | None = None,
     segmenter: Location | None = None,
@@ -79,6 +80,7 @@ def run(
     shard: str | None = None,
     ray: str | None = None,
     workers: int | None = None,
+    overwrite: bool = False,
     demo: bool = False,
 ) -> Result:
     """Describe the targets under `roots`, and build a dataset for `load_dataset`. Call it again to resume.
@@ -106,18 +108,21 @@ def run(
         preset = preset or (None if server or callable(describer) else "small")
     dataset = Path(out or (clip.OUT if demo else cli.DATASET)).expanduser()
     run_folder = Path(run or f"{dataset}-run").expanduser()
-    require_output(dataset, run_folder)
     models = {"segmenter": segmenter, "describer": describer, "precision": precision, "compile": compile}
     options = Options.parse(preset, recipe, Server.parse(server, concurrency), every=every, seed=seed, **models)
-    selection, part = Selection(tuple(folders), benchmark, split, sequences), Shard.parse(shard) if shard else None
+    selection, part = (
+        Selection(tuple(folders), benchmark, split, sequences, long_names=long_names),
+        Shard.parse(shard) if shard else None,
+    )
 
     store = Run.open(run_folder) if checks_only else Run.at(run_folder)
+    require_output(dataset, store, overwrite)
     with closing(Annotator(store, partial(start_executor, ray, workers, device), checks)) as annotator:
         if checks_only:
             annotator.check(selection)
         else:
             annotator.annotate(selection, options, part, retry_flagged)
-    built = finish(annotator, dataset, wait_for_others=part is not None)
+    built = finish(annotator, dataset, wait_for_others=part is not None, overwrite=overwrite)
     result = Result(dataset if built else None, run_folder, annotator.keyframes_done, tuple(annotator.problems))
     if any_error(annotator.problems):
         raise Incomplete(result)

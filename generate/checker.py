@@ -46,10 +46,15 @@ class Checker:
             processor = AutoProcessor.from_pretrained(folder)
         return cls(load_strictly(AutoModel, folder, hardware.dtype).to(hardware.device).eval(), processor, hardware)
 
+    @property
+    def batch(self) -> int:
+        """Texts wait for a batch to fill, and an interruption loses those that wait."""
+        return 32 if self.hardware.device.type == "cuda" else 1
+
     def check(self, targets: Iterable[Target]) -> Iterator[Target]:
         """Yield each target with the `fit` of its texts: above 0, a text beats every everyday word."""
         prepared = mapped_ahead(self._prepare, targets, self.hardware.ahead)
-        for batch in chunked(prepared, self.hardware.vision_batch**3):
+        for batch in chunked(prepared, self.batch):
             yield from halving(self._check, batch)
 
     def with_drift(self, texts: list[Text]) -> list[Text]:
@@ -91,7 +96,7 @@ class Checker:
         if len(self._subjects) > MAX_REMEMBERED:
             self._subjects.clear()
         new = [each for each in dict.fromkeys(subjects) if each not in self._subjects]
-        for part in chunked(new, self.hardware.vision_batch**3):
+        for part in chunked(new, self.batch):
             self._subjects.update(zip(part, self._text_vectors([f"a photo of {each}." for each in part]), strict=True))
         return np.stack([self._subjects[each] for each in subjects])
 

@@ -9,7 +9,7 @@ from hub import stamp
 from hub.build import BuildOptions, build
 
 
-def finish(annotator: Annotator, out: Path, *, wait_for_others: bool) -> bool:
+def finish(annotator: Annotator, out: Path, *, wait_for_others: bool, overwrite: bool) -> bool:
     """Returns whether `out` now holds the run's text."""
     run, errors = annotator.run, sum(problem.severity == "error" for problem in annotator.problems)
     if errors:
@@ -26,7 +26,7 @@ def finish(annotator: Annotator, out: Path, *, wait_for_others: bool) -> bool:
         return False
     if not stamp.is_current(run, out):
         try:
-            cli.report(build(run, out, BuildOptions(stamp.last_thresholds(run), partial=True)))
+            cli.report(build(run, out, BuildOptions(partial=True, overwrite=overwrite)))
         except DataError as error:  # in a sequence that this command was not asked about
             annotator.problems.append(error.problem)
             cli.report([error.problem])

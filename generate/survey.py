@@ -1,22 +1,22 @@
-"""Compare the benchmarks on disk with the run, to find what is left to do."""
+"""Compare the benchmarks on disk with the run, to find what is left to do. Nothing is written here."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from builders.benchmarks.discovery import READERS
+from builders.benchmarks.discovery import READERS, Selection
 from builders.benchmarks.reader import Entry
 from builders.benchmarks.sequence import Key, Sequence
-from builders.common.errors import DataError, Problem, collecting, warning
-from builders.release.flags import Thresholds, text_flags
-from builders.store import corrections
-from builders.store.check import verified
-from builders.store.format_1 import recipe as format_1_recipe
-from builders.store.plan import Located, Plan, locate, make_plan, same_official
+from builders.common.errors import Problem, collecting, warning
+from builders.common.streams import mapped_ahead
+from builders.store.history import Membership
+from builders.store.pending import Pending
 from builders.store.recipe import Recipe
-from builders.store.record import Record, Text
+from builders.store.record import Header, Record
 from builders.store.run import Run
-from generate.executor.jobs import Job, Task, Work
+from generate.executor.jobs import Job
+from generate.inspection import inspect, is_current
+from generate.reuse import Revision, Spares
+from generate.whereabouts import Whereabouts, footage_path, place_of, vanished
 
 
 @dataclass
@@ -25,114 +25,200 @@ class Survey:
 
     Attributes:
         describe: Jobs with keyframes to describe.
-        rewrite: Records to store as they are, with no model work.
-        owed: The boxes' digest of each unfinished sequence, whichever shard it falls to.
+        rewrite: Records to store at once, so that no stale text outlives an interruption.
+        pending: The unfinished sequences, whichever shard they fall to.
+        settled: Sequences that nothing is owed for.
         unchecked: Sequences with stored text that the checks have not seen.
+        memberships: Choices that go with footage to its new name, or end with it.
     """
 
     describe: list[Job] = field(default_factory=list)
     rewrite: list[Record] = field(default_factory=list)
-    owed: dict[Key, str] = field(default_factory=dict)
+    pending: dict[Key, Pending] = field(default_factory=dict)
+    settled: list[Key] = field(default_factory=list)
     unchecked: list[Entry] = field(default_factory=list)
+    memberships: dict[Key, Membership] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
 
-def survey(entries: list[Entry], own: set[Key], run: Run, recipes: dict[str, Recipe]) -> Survey:
-    """Frames are looked at only for sequences that need work, so a finished run resumes quickly."""
-    found = Survey()
-    plans: list[Plan] = []
-    kept: dict[Key, Record] = {}
-    located: dict[Key, Located] = {}
-    for entry in entries:
-        key, recipe, record = entry.key, recipes[entry.key.benchmark], run.get(entry.key)
+class Surveyor:
+    """Frames are read only where a quick look shows a change, so a finished run resumes quickly."""
+
+    def __init__(self, run: Run, selection: Selection, recipes: dict[str, Recipe]) -> None:
+        self.run, self.selection, self.recipes = run, selection, recipes
+        self.memberships = run.history().memberships
+        self.found, self.spares, self.whereabouts = Survey(), Spares(), Whereabouts(selection)
+        self.displaced_imports: dict[str, list[Record]] = {}  # by the digest of their boxes
+        self.namesakes = {_folded(key): key for key in run.sequences()}
+
+    def survey(self, entries: list[Entry], own: set[Key]) -> Survey:
+        """`own` are the sequences of this shard."""
+        changed = [entry for entry in entries if self._has_changed(entry, entry.key in own) and entry.key in own]
+        looked_at = {entry.key for entry in entries} - (self.found.pending.keys() - own)
+        unseen = [key for key in self.run.sequences() if key not in looked_at]
+        if changed and self.selection.own_footage:
+            self._note_displaced_imports(unseen)
+        revisions: list[Revision] = []
+        for revision, problems in mapped_ahead(self._revise, changed):
+            self.found.problems += problems
+            revisions += [revision] if revision else []
+        headers = self._borrow(revisions, unseen) if any(revision.missing for revision in revisions) else {}
+        if self.selection.own_footage:
+            headers |= {each.old.header.key: each.old.header for each in revisions if each.old}
+            self.whereabouts.note_moved_roots(revisions, headers)
+            revisions = list(filter(self._may_have_its_name, revisions))
+            self._find_departures({entry.key for entry in entries}, revisions)
+        by_key = {entry.key: entry for entry in changed}
+        for revision in revisions:
+            self._conclude(by_key[revision.key], revision)
+        return self.found
+
+    def _has_changed(self, entry: Entry, own: bool) -> bool:
+        key, recipe, record = entry.key, self.recipes[entry.key.benchmark], self.run.get(entry.key)
+        footage, elsewhere = "", False
+        if entry.footage:
+            footage = entry.footage.relative_to(entry.root).as_posix()
+            self.whereabouts.seen[place_of(entry)] = key
+            elsewhere = record is not None and footage_path(record.header.root, record.header.footage) != place_of(
+                entry
+            )
+        if self.memberships.get(key) == "removed" and not elsewhere:
+            return False
         if record:
-            run.require_made_with(recipe, record)
-        if record and record.has_imported_text:
-            remedy = "It is left as it is. To generate text for it, use another --run."
-            found.problems.append(warning("imported text", key, "the run has imported text for it", remedy))
-            continue
-        found.owed[key] = ""
-        with collecting(found.problems if key in own else []):
+            self.run.require_made_with(recipe, record)
+            self.spares.add(key, record.retired)
+        self.found.pending[key] = Pending(key.name, str(entry.root), footage, record.header.look if record else None)
+        with collecting(self.found.problems if own else []):
             sequence = entry.read()
-            if record and record.header.digest != sequence.digest and key.benchmark not in READERS:
-                _require_same_footage(record, sequence)
-            found.owed[key] = sequence.digest
-            if record and (record.header.digest != sequence.digest or not record.header.recipe):
-                record = None
-            if record and key in own and any(map(_unchecked, record.texts)):
-                found.unchecked.append(entry)
-            if (
-                record
-                and not record.header.failed
-                and all(each.keys() >= recipe.styles.keys() for each in record.by_frame.values())
-            ):
-                del found.owed[key]
-                if same_official(record, sequence) and record.header.first is not None:
-                    continue
-            if key in own:
-                located[key] = locate(sequence)
-                plan = make_plan(located[key], recipe.every)
-                kept[key] = Record(plan.header, record.described if record else ())
-                done = {frame for frame, texts in kept[key].by_frame.items() if texts.keys() >= recipe.styles.keys()}
-                left = tuple(keyframe for keyframe in plan.keyframes if keyframe.index not in done)
-                header = replace(plan.header, recipe=format_1_recipe.digest(recipe) or "set")
-                plans.append(replace(plan, header=header, keyframes=left))
-    for plan in verified(plans):
-        key = plan.header.key
-        found.problems += plan.problems
-        record, recipe = Record(plan.header, (*plan.official, *kept[key].texts)), recipes[key.benchmark]
-        stored = record.by_frame
-        if plan.keyframes:
-            missing = (
-                (each.index, [s for s in recipe.styles if s not in stored.get(each.index, {})])
-                for each in plan.keyframes
-            )
-            found.describe.append(
-                Job(record, tuple(_work(located[key], frame, styles, recipe) for frame, styles in missing))
-            )
-        else:
-            found.rewrite.append(record)
-    return found
+            if not record or not is_current(record, sequence, recipe):
+                return True
+            self._settle(key)
+            self.found.unchecked += [entry] * (own and record.needs_checks)
+        return False
 
-
-def _work(located: Located, frame: int, styles: list[str], recipe: Recipe | None) -> Work:
-    offsets = {offset for style in styles for offset in recipe.styles[style].frames} if recipe else ()
-    return Work(located.keyframe(frame), tuple(styles), located.neighbours(frame, sorted(offsets)))
-
-
-def _require_same_footage(record: Record, sequence: Sequence) -> None:
-    """Another video that happens to have the same name must not pass for new boxes, and replace its text."""
-    for text in record.described[:1]:
-        described = Path(record.header.root, text.frame_file or "")
-        if described.is_file() and sequence.footage.resolve() not in (described.resolve(), described.parent.resolve()):
-            message = f"the run's {sequence.key} is {described}"
-            raise DataError("name taken", sequence.footage, message, "Rename it, or use another --benchmark.")
-
-
-def revisits(task: Task, entries: list[Entry], run: Run, problems: list[Problem]) -> Iterator[Job]:
-    """Jobs for stored texts: those to "check" for the first time, or flagged, unreviewed ones to "retry" once."""
-    wanted = _unchecked if task == "check" else _worth_a_retry
-    reviewed = {place[:2] for place in corrections.stored(run)} if task == "retry" else set()
-    for entry in entries:
-        record = run.get(entry.key)
-        texts = filter(wanted, record.texts) if record else ()
-        frames = sorted({text.frame for text in texts if (entry.key, text.frame) not in reviewed})
-        if record is None or not frames:
-            continue
-        if task == "retry" and record.has_imported_text:
-            continue
+    def _revise(self, entry: Entry) -> tuple[Revision | None, list[Problem]]:
+        """Runs in a thread. The annotations are read again, because all of them together would fill the memory."""
+        key, problems, sequence = entry.key, list[Problem](), None
+        recipe, record = self.recipes[key.benchmark], self.run.get(key)
         with collecting(problems):
-            located = locate(entry.read())
-            if located.sequence.digest != record.header.digest:
-                raise DataError("changed boxes", entry.key, "its text was made for other boxes", "Make it again.")
-            header = replace(record.header, root=located.root)
-            recipe, stored = run.recipe(entry.key.benchmark) if task == "retry" else None, record.by_frame
-            yield Job(replace(record, header=header), tuple(_work(located, n, list(stored[n]), recipe) for n in frames))
+            sequence = entry.read()
+            if record is None and self.selection.own_footage:
+                if revision := self._with_imported_text(sequence):
+                    return revision, []
+                record = self.run.get(self.namesakes.get(_folded(key), key))
+            return Revision(inspect(sequence, record, recipe), record, recipe), []
+        finished = (
+            sequence
+            and record
+            and record.header.key == key
+            and record.header.complete
+            and record.header.digest == sequence.digest
+        )
+        if finished and (key.benchmark in READERS or problems[0].kind == "no frames"):
+            self._settle(key)
+            return None, [_harmless(problems[0])]
+        return None, problems
+
+    def _with_imported_text(self, sequence: Sequence) -> Revision | None:
+        """If it is footage under a new name whose imported text all fits."""
+        recipe = self.recipes[sequence.key.benchmark]
+        for record in self.displaced_imports.get(sequence.digest, ()):
+            revision = Revision(inspect(sequence, record, recipe), record, recipe)
+            if not revision.unused:
+                return revision
+        return None
+
+    def _note_displaced_imports(self, unseen: list[Key]) -> None:
+        for record in filter(None, (self.run.get(key) for key in unseen if key.benchmark == self.selection.benchmark)):
+            header, verifiable = record.header, all(text.inputs for text in record.described)
+            if record.has_imported_text and verifiable and vanished(footage_path(header.root, header.footage)):
+                self.displaced_imports.setdefault(header.digest, []).append(record)
+
+    def _borrow(self, revisions: list[Revision], unseen: list[Key]) -> dict[Key, Header]:
+        """Returns the headers of the unseen sequences."""
+        headers = {}
+        for record in filter(None, map(self.run.get, unseen)):
+            self.spares.add(record.header.key, (*record.retired, *record.described))
+            headers[record.header.key] = record.header
+        for revision in revisions:
+            self.spares.add(revision.key, revision.unused)
+        for revision in revisions:
+            revision.borrow(self.spares)
+        return headers
+
+    def _may_have_its_name(self, revision: Revision) -> bool:
+        """A sequence that was removed stays so wherever it moves, and gives up its name to other footage."""
+        if revision.old and self.memberships.get(revision.old.header.key) == "removed":
+            if revision.is_mostly_the_same and revision.old.header.key == revision.key:
+                self._settle(revision.key)
+                return False
+            self.found.memberships[revision.key] = "auto"
+            return True
+        with collecting(self.found.problems):
+            self.whereabouts.require_same_sequence(revision)
+            return True
+        self._settle(revision.key)  # the sequence of that name owes nothing for it
+        return False
+
+    def _conclude(self, entry: Entry, revision: Revision) -> None:
+        job, inspection, found = revision.job(), revision.inspection, self.found
+        header = job.record.header
+        found.problems += [*inspection.problems, *(e if header.failed else _harmless(e) for e in inspection.unreadable)]
+        if revision.imported:
+            found.problems += _about_imported_text(revision)
+        if job.work:
+            found.describe.append(job)
+        if revision.old or revision.found or not job.work:
+            found.rewrite.append(job.record)
+        if job.record.needs_checks:
+            found.unchecked.append(entry)
+
+    def _find_departures(self, present: set[Key], revisions: list[Revision]) -> None:
+        benchmark = self.selection.benchmark
+        records = {key: self.run.get(key) for key in self.run.sequences(benchmark) if key not in present}
+        known: dict[Key, Header | Pending] = {
+            k: note for k, note in self.run.pending(benchmark).items() if k not in present
+        }
+        known |= {key: record.header for key, record in records.items() if record and record.header.left != "moved"}
+        heirs = {donor: revision.key for revision in revisions for donor in revision.donors}
+        for key, how in self.whereabouts.departures(known, set(heirs)):
+            self.found.settled.append(key)
+            membership, record = self.memberships.get(key, "auto"), records.get(key)
+            if key in heirs and membership != "auto":
+                self.found.memberships |= {heirs[key]: membership, key: "auto"}
+            if record and record.header.left != how:
+                self.found.rewrite.append(record.with_header(left=how))
+                if membership == "auto":
+                    self.found.problems.append(_about_departure(record.header, how, heirs.get(key)))
+
+    def _settle(self, key: Key) -> None:
+        self.found.pending.pop(key, None)
+        self.found.settled.append(key)
 
 
-def _unchecked(text: Text) -> bool:
-    return text.kind != "official" and text.fit is None
+def _folded(key: Key) -> Key:
+    return key._replace(name=key.name.casefold())
 
 
-def _worth_a_retry(text: Text) -> bool:
-    return text.kind != "official" and text.retry is None and bool(text_flags(text, Thresholds()))
+def _harmless(problem: Problem) -> Problem:
+    return replace(problem, severity="warning", remedy="The text that was made from it is kept.")
+
+
+def _about_imported_text(revision: Revision) -> Iterator[Problem]:
+    remedy = "It is left as it is. To generate text for it, use another --run."
+    yield warning("imported text", revision.key, "the run has imported text for it", remedy)
+    if frames := sorted({text.frame for text in revision.unused}):
+        message = f"the box or the picture has changed at {len(frames)} frames, from frame {frames[0]}"
+        remedy = "That text is left out. Restore them, or import it again if it still holds."
+        yield Problem("error", "imported text is stale", str(revision.key), message, remedy)
+
+
+def _about_departure(header: Header, how: str, heir: Key | None) -> Problem:
+    if how == "moved":
+        return warning("footage moved", header.key, f"it is now {heir or 'another sequence'}", "Its text goes with it.")
+    remedy = (
+        "It is left out of the dataset. Its text stays in the run, and `python -m builders keep NAME` publishes it."
+    )
+    return warning(
+        "footage gone", header.key, f"{footage_path(header.root, header.footage)} is no longer there", remedy
+    )

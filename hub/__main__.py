@@ -15,24 +15,24 @@ def build(
     run: cli.RunFolder = cli.RUN,
     out: Annotated[Path, typer.Option(help="The dataset folder, which is replaced whole.")] = cli.DATASET,
     corrections: Annotated[
-        Path | None, typer.Option(help="A file saved by the review page. The run keeps it.", metavar="FILE")
+        list[Path] | None, typer.Option(help="A file saved by the review page. The run keeps it.", metavar="FILE")
     ] = None,
     threshold: cli.ThresholdSettings = None,
     partial: Annotated[bool, cli.flag("--partial", "Build an unfinished run, and say so on the card.")] = False,
     previews: Annotated[bool, cli.flag("--previews", "Embed thumbnails. Only for footage you may share.")] = False,
     frames: cli.FrameRoots = None,
+    overwrite: cli.Overwrite = False,
 ) -> None:
     """Write the Parquet files, cards and statistics. Needs no model, benchmark or network."""
-    from builders.release.flags import Thresholds
-    from builders.store import corrections as verdicts
+    from builders.release.flags import set_thresholds
+    from builders.release.verdicts import add_corrections
     from builders.store.run import Run
     from hub.build import BuildOptions, build, usage
 
     store = Run.open(run)
-    options = BuildOptions(Thresholds.parse(threshold or []), partial, previews, tuple(frames or ()))
-    if corrections:
-        verdicts.store(store, verdicts.read(corrections))
-    cli.report(build(store, out, options))
+    set_thresholds(store, threshold or [])
+    cli.report(add_corrections(store, corrections or []))
+    cli.report(build(store, out, BuildOptions(partial, previews, tuple(frames or ()), overwrite)))
     print(usage(out))
 
 

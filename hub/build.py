@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,11 @@ import pyarrow.parquet as pq
 import yaml
 
 from builders.common.errors import Problem, Refusal, warning
-from builders.common.files import replacing, require_replaceable, write_atomically
-from builders.release.dataset import CARD, Dataset
-from builders.release.flags import Thresholds
+from builders.common.files import inventory, replacing, require_replaceable, write_atomically
+from builders.release.dataset import CARD, SIGNATURES, Dataset
 from builders.release.tables import Part, Release, read_release
 from builders.store.run import Run
-from hub import stamp
+from hub import ownership, stamp
 
 STATISTICS = "statistics.json"
 
@@ -28,18 +27,23 @@ class BuildOptions:
     Attributes:
         partial: Build a run that is unfinished, and say so on the card.
         previews: Embed thumbnails, looking for frames also under `roots`.
+        overwrite: Replace a dataset even if it has text that the run lacks.
     """
 
-    thresholds: Thresholds = field(default_factory=Thresholds)
     partial: bool = False
     previews: bool = False
     roots: tuple[Path, ...] = ()
+    overwrite: bool = False
 
 
-def require_output(out: Path, run: Path) -> None:
+def require_output(out: Path, run: Run, overwrite: bool) -> None:
     """Refuse now what `build` would refuse after hours of work."""
-    _require_apart(out, run)
+    _require_apart(out, run.folder)
     require_replaceable(out, STATISTICS)
+    if not overwrite:
+        ownership.require_made_by(run, out)
+        if (files := inventory(out)) is not None and run.folder.exists():
+            ownership.note(run, files)  # the work to come may change the run beyond recognition
 
 
 def _require_apart(out: Path, run: Path) -> None:
@@ -52,11 +56,15 @@ def build(run: Run, out: Path, options: BuildOptions) -> list[Problem]:
     _require_apart(out, run.folder)
     # The run is read under the folder's lock, so that the last of several builds is also the newest.
     with replacing(out, STATISTICS) as folder:
+        if not options.overwrite:
+            ownership.require_made_by(run, out)
         state = stamp.listing(run.folder)
         release = _read(run, options)
-        for name, content in _files(release, options).items():
+        files = _files(release, options)
+        for name, content in files.items():
             write_atomically(folder / name, content)
-    stamp.note(run, out, state, options.thresholds)
+        ownership.note(run, files)
+    stamp.note(run, out, state)
     return release.problems
 
 
@@ -73,12 +81,13 @@ def usage(out: Path) -> str:
 
 
 def _read(run: Run, options: BuildOptions) -> Release:
-    release = read_release(run, options.thresholds)
+    release = read_release(run)
     if left := release.unfinished:
         if not options.partial:
             raise Refusal(
                 f"{run.folder} is unfinished: {len(left):,} sequences are left, such as {left[0]}. Run `generate` "
-                "again (every shard), or add --partial to build what there is with a notice on the card."
+                "again (every shard), give up on them with `python -m builders remove`, "
+                "or add --partial to build what there is with a notice on the card."
             )
         message = f"{len(left):,} sequences are left, such as {left[0]}"
         release.problems.append(warning("unfinished run", run.folder, message, "The card says that it is incomplete."))
@@ -112,9 +121,18 @@ def _files(release: Release, options: BuildOptions) -> dict[str, bytes | str]:
         | {
             CARD: f"---\n{yaml.safe_dump(front_matter, sort_keys=False)}---\n\n{pages[CARD]}",
             STATISTICS: json.dumps(figures_json, indent=1) + "\n",
+            SIGNATURES: _signatures(release),
             card.FIGURE: figures.words_figure(statistics.by_granularity(lengths)),
         }
     )
+
+
+def _signatures(release: Release) -> str:
+    splits: dict[str, dict[str, dict[int, str]]] = {}
+    for header in release.headers:
+        if frames := {index: frame.signature for index, frame in header.frames.items()}:
+            splits.setdefault(f"{header.key.benchmark}/{header.key.split}", {})[header.key.name] = frames
+    return json.dumps(splits) + "\n"
 
 
 def _parquet(table: pa.Table, rows_per_group: int) -> bytes:

@@ -13,11 +13,12 @@ from builders.benchmarks.discovery import Selection, discover
 from builders.benchmarks.granularities import STYLES
 from builders.media import masks
 from builders.media.frames import Frame, loaders
-from builders.store.plan import locate, make_plan
+from builders.store.fingerprints import quick_look
 from builders.store.recipe import ModelId, Recipe
-from builders.store.record import Record, Text
+from builders.store.record import Record, Text, noting_drift
 from builders.store.run import Run
 from generate.demo import FOLDER
+from generate.inspection import inspect
 from generate.presets import preset
 
 SEQUENCES, FRAMES = 3619, 1750  # 6.3M frames, 65K keyframes and 141K rows
@@ -75,17 +76,24 @@ def _write_texts(top: Path) -> None:
     y, x = np.ogrid[:720, :1280]
     mask = masks.encode((x - 300) ** 2 + (y - 300) ** 2 < 100**2)
     entries = discover(Selection((top / "benchmark",)))[0]
-    plan = make_plan(locate(entries[0].read()), 100)
+    first = inspect(entries[0].read(), None, recipe).header
     for entry in entries:
-        folder = f"{entry.key.split}/{entry.key.name}"
+        sequence = entry.read()
+        # Every sequence has the same frames, so they are read once.
+        frames = {
+            n: each._replace(file=f"{sequence.relative_footage}/{Path(each.file).name}")
+            for n, each in first.frames.items()
+        }
+        look = quick_look(first.root, sequence.relative_footage, (each.file for each in frames.values()))
+        seen = inspect(sequence, Record(replace(first, frames=frames, files_look=look), ()), recipe)
         texts = [
             Text(
                 style,
-                each.index,
+                work.keyframe.index,
                 _sentence(draw, style),
                 "made-up",
-                each.box,
-                f"{folder}/imgs/{each.index + 1:05d}.jpg",
+                work.keyframe.box,
+                work.keyframe.file,
                 mask=mask if style == "concise" else None,
                 mask_source="single",
                 mask_iou=0.9,
@@ -93,12 +101,13 @@ def _write_texts(top: Path) -> None:
                 fit=draw.gauss(0.01, 0.02),
                 drift=0.0,
                 recipe=recipe.digests[style],
+                content=frames[work.keyframe.index].content,
+                inputs=work.inputs[style],
             )
-            for each in plan.keyframes
+            for work in seen.work
             for style in STYLES
         ]
-        official = replace(plan.official[0], raw=(top / "benchmark" / folder / "language.txt").read_text())
-        run.put(Record(replace(plan.header, key=entry.key, recipe="set"), (official, *texts)))
+        run.put(Record(seen.header, (*seen.official, *noting_drift(texts))))
         for style in STYLES:
             lines = (f"{text.frame} {text.raw}\n" for text in texts if text.kind == style)
             (top / style / f"{entry.key.name}.txt").write_text("".join(lines))

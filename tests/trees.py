@@ -25,7 +25,7 @@ def number_of(image):
 
 
 @cache
-def _encoded(number, kind):
+def encoded(number, kind):
     picture(number).save(data := io.BytesIO(), kind, quality=95)
     return data.getvalue()
 
@@ -39,7 +39,7 @@ def write(path, content):
 
 def images(folder, numbers, pattern="{:04d}.jpg"):
     for number in numbers:
-        write(Path(folder, pattern.format(number)), _encoded(number, "PNG" if pattern.endswith("png") else "JPEG"))
+        write(Path(folder, pattern.format(number)), encoded(number, "PNG" if pattern.endswith("png") else "JPEG"))
 
 
 def boxes(path, count, y=5, rows=None):
@@ -102,12 +102,12 @@ def all_four():
     return ["OTB", "LaSOT", "TNL2K", "MGIT"]
 
 
-def video(path, count, codec="libx264", **options):
+def video(path, count, codec="libx264", first=0, **options):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 25, options=options)
         (stream.width, stream.height), stream.pix_fmt, stream.bit_rate = SIZE, "yuv420p", 4_000_000
-        for number in range(count):
+        for number in range(first, first + count):
             container.mux(stream.encode(av.VideoFrame.from_image(picture(number))))
         container.mux(stream.encode())
     return Path(path)

@@ -1,15 +1,19 @@
 """Recognise benchmarks from what a folder holds."""
 
+import os
 import re
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from builders.benchmarks import got10k, lasot, mgit, otb, own, tnl2k
 from builders.benchmarks.reader import Entry, Reader, split_list, split_named
 from builders.benchmarks.sequence import SPLITS, Key
-from builders.common.errors import DataError, Problem, Refusal, warning
+from builders.common.errors import DataError, Problem, Refusal, collecting, warning
 from builders.common.files import subfolders
 
 READERS: dict[str, Reader] = {
@@ -20,17 +24,31 @@ READERS: dict[str, Reader] = {
     "lasot_ext": lasot.find,
     "got10k": got10k.find,
 }
+MAX_NAME_BYTES = 251  # with `.txt`, the longest name of a file
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Which sequences to read, and whether with frames. A `benchmark` with no reader names own footage."""
+    """Which sequences to read, and whether with frames. A `benchmark` with no reader names own footage.
+
+    `long_names` and `known` are for `own.find`.
+    """
 
     roots: tuple[Path, ...]
     benchmark: str | None = None
     split: str | None = None
     sequences: str = "*"
     frames: bool = True
+    long_names: bool = False
+    known: frozenset[str] = frozenset()
+
+    @property
+    def own_footage(self) -> bool:
+        return self.benchmark is not None and self.benchmark.casefold() not in READERS
+
+    def is_whole(self, split: str) -> bool:
+        """Whether it takes every sequence of this split under its roots."""
+        return self.sequences == "*" and (self.split is None or split_named(self.split) == split)
 
 
 def official_size(benchmark: str, split: str) -> int | None:
@@ -69,37 +87,32 @@ def discover(selection: Selection) -> tuple[list[Entry], list[Problem]]:
         raise Refusal(f"There is no split {selection.split!r}. Choose from: {', '.join(SPLITS)}.")
     readers = list(dict.fromkeys(READERS.values()))
     if benchmark and benchmark not in READERS:
-        readers = [partial(own.find, benchmark=benchmark, split=split or "test")]
-
-    found: dict[Key, Entry] = {}
-    problems = []
-    for root in dict.fromkeys(selection.roots):
-        for item in _search(root, readers):
-            if isinstance(item, Problem):
-                problems.append(item)
-            elif re.search(r"[\n\r\ud800-\udfff]", item.key.name):
-                message = "its name has a line break, or is not valid UTF-8"
-                problems.append(
-                    Problem("error", "unusable name", str(item.root / item.key.name), message, "Rename it.")
-                )
-            elif found.setdefault(item.key, item) is not item:
-                message = f"{item.key} was also found in {found[item.key].root}"
-                problems.append(warning("found twice", item.root, message, "The first is used."))
+        naming: dict[str, Any] = {"long_names": selection.long_names, "known": selection.known}
+        readers = [partial(own.find, benchmark=benchmark, split=split or "test", **naming)]
 
     def selected(key: Key) -> bool:
         named = key.name == selection.sequences or fnmatchcase(key.name.lower(), selection.sequences.lower())
         return named and benchmark in (None, key.benchmark) and split in (None, key.split)
 
-    keys = sorted(filter(selected, found), key=order)
-    if not found:
-        raise Refusal(str(problems[0]))
-    if not keys:
-        held = sorted({f"{key.benchmark} {key.split}" for key in found})
+    items = [item for root in dict.fromkeys(selection.roots) for item in _search(root, readers)]
+    found, problems = [item for item in items if isinstance(item, Entry)], [i for i in items if isinstance(i, Problem)]
+    alike = defaultdict(list)
+    for entry in found:
+        if selected(entry.key):
+            alike[entry.key._replace(name=entry.key.name.casefold())].append(entry)
+    if not alike:
+        held = sorted({f"{entry.key.benchmark} {entry.key.split}" for entry in found})
         raise Refusal(
             f"No sequence matches --benchmark, --split and --sequences. "
-            f"Found: {', '.join(held)}, with names such as {next(iter(found)).name}."
+            f"Found: {', '.join(held)}, with names such as {found[0].key.name}."
         )
-    entries = [found[key] for key in keys]
+    entries = []
+    for group in alike.values():
+        with collecting(problems):
+            entries.append(_only_one(group, problems))
+    if not entries:
+        raise Refusal(str(next(problem for problem in problems if problem.severity == "error")))
+    entries.sort(key=lambda entry: order(entry.key))
     if selection.frames and any(entry.downloaded for entry in entries):
         problems += [
             warning("not downloaded", entry.root, f"{entry.key} has boxes and no frames", "It is left out.")
@@ -108,6 +121,29 @@ def discover(selection: Selection) -> tuple[list[Entry], list[Problem]]:
         ]
         entries = [entry for entry in entries if entry.downloaded]
     return entries, problems
+
+
+def _only_one(alike: list[Entry], problems: list[Problem]) -> Entry:
+    """Of the sequences with one name, in any case. Which of two is meant is never guessed."""
+    first, name = alike[0], alike[0].key.name
+    if re.search(r"[\n\r\ud800-\udfff]", name) or len(name.encode()) > MAX_NAME_BYTES:
+        message = f"its name has a line break, is not valid UTF-8, or has over {MAX_NAME_BYTES} bytes"
+        raise DataError("unusable name", first.root / name, message, "Rename it.")
+    for other in alike[1:]:
+        here, there = (entry.footage or entry.root / entry.key.name for entry in (first, other))
+        if first.key == other.key and os.path.realpath(here) == os.path.realpath(there):  # reached by two roots
+            continue
+        if first.footage or first.key != other.key or not _same_boxes(first, other):
+            remedy = "Rename one. Within one root, --long-names names own footage after its whole path."
+            raise DataError("name clash", here, f"{there} would be {first.key} too, so neither is read", remedy)
+        problems.append(warning("found twice", other.root, f"{first.key} is also in {first.root}", "That one is used."))
+    return first
+
+
+def _same_boxes(first: Entry, second: Entry) -> bool:
+    with suppress(DataError):
+        return first.read().digest == second.read().digest
+    return True  # reading it will say what is wrong
 
 
 def _benchmark(name: str | None) -> str | None:

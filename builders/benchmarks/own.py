@@ -1,6 +1,6 @@
 """Users' own footage: video files or folders of frames, each with a box file."""
 
-from collections import Counter
+import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from builders.benchmarks.footage import image_names
 from builders.benchmarks.reader import Entry, read_sentence, split_named
 from builders.benchmarks.sequence import Key, Sequence
 from builders.common.errors import DataError
-from builders.common.files import children
+from builders.common.files import INVENTORY, PICTURES_MARK, children
 from builders.media.frames import is_video
 
 _BOX_FILES = tuple(
@@ -22,17 +22,23 @@ _FRAME_FOLDERS = ("img", "imgs", "images", "frames", "color")
 _Listing = dict[str, Path]  # a folder's content by lower-case name
 
 
-def find(root: Path, benchmark: str, split: str) -> Iterator[Entry]:
-    """`split` serves sequences that are not in a folder named for one."""
-    root = root.absolute()
+def find(root: Path, benchmark: str, split: str, long_names: bool, known: frozenset[str]) -> Iterator[Entry]:
+    """`split` serves sequences that are not in a folder named for one.
+
+    A sequence is named after its own file or folder. With `long_names`, or if that name is `known`
+    already, it is named after its whole path below the root, as in `monday_cam`.
+    """
+    root = Path(os.path.abspath(root))  # noqa: PTH100 (`..` must not become a name)
     base = root.parent if root.is_file() else root
-    found = list(_walk(root, _listing(root.parent), split))
-    uses = Counter(each[:2] for each in found)
-    for name, folder_split, footage, boxes, sentence in found:
-        if uses[name, folder_split] > 1:  # such as monday/cam.mp4 and tuesday/cam.mp4
-            name = "_".join(footage.relative_to(base).with_suffix("").parts)
-        key = Key(benchmark, folder_split, name)
-        yield Entry(key, base, partial(_read, key, base, footage, boxes, sentence))
+    for name, folder_split, footage, boxes, sentence in _walk(root, _listing(root.parent), split):
+        long_name = "_".join(footage.relative_to(base).with_suffix("").parts) if footage != base else name
+        key = Key(benchmark, folder_split, long_name if long_names or long_name in known else name)
+        yield Entry(key, base, partial(_read, key, base, footage, boxes, sentence), footage=footage)
+
+
+def _is_our_output(folder: Path) -> bool:
+    """A dataset, an export or the review page's pictures. A run holds nothing that looks like footage."""
+    return os.path.exists(folder / INVENTORY) or os.path.exists(folder / PICTURES_MARK)  # noqa: PTH110 (never raises)
 
 
 def _listing(folder: Path) -> _Listing:
@@ -55,15 +61,18 @@ def _walk(
                 boxes, sentence = _pick(beside, *_BOX_FILES), sentence or _pick(beside, *_SENTENCE_FILES)
             yield name, split, path, boxes, sentence
         return
-    inside = _listing(path)
+    if _is_our_output(path):
+        return
+    held = children(path)  # all of them, also those that differ only in case
+    inside = {each.name.casefold(): each for each in held}
     boxes, sentence = _pick(inside, *_BOX_FILES) or boxes, _pick(inside, *_SENTENCE_FILES) or sentence
     frames = _pick(inside, *_FRAME_FOLDERS) or path
-    videos = list(filter(is_video, inside.values()))
+    videos = list(filter(is_video, held))
     if boxes and (image_names(frames) or len(videos) <= 1):
         yield name, split, videos[0] if videos and not image_names(frames) else frames, boxes, sentence
         return
     split = split_named(path.name) or split
-    below = [each for sub in inside.values() if depth for each in _walk(sub, inside, split, depth - 1)]
+    below = [each for sub in held if depth for each in _walk(sub, inside, split, depth - 1)]
     if not any(each[3] for each in below) and image_names(frames):
         yield name, split, frames, None, sentence
     else:

@@ -17,12 +17,14 @@ class Entry:
     """A sequence that was found on disk. Nothing is read until `read`, which may raise DataError.
 
     `downloaded` is False where annotations come as one download for all, and this sequence's frames do not.
+    Own footage, which has no identity but its place, also gives that place.
     """
 
     key: Key
     root: Path
     read: Callable[[], Sequence]
     downloaded: bool = True
+    footage: Path | None = None
 
 
 # Given a folder, a reader yields its benchmark's sequences in it, and nothing for another benchmark's.

@@ -68,6 +68,10 @@ class Sequence:
     def __len__(self) -> int:
         return len(self.boxes)
 
+    @property
+    def relative_footage(self) -> str:
+        return self.footage.relative_to(self.root).as_posix()
+
     @cached_property
     def visible(self) -> Flags:
         """(frames,) whether there is a target to describe. A 1x1 box is a placeholder."""

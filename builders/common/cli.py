@@ -25,6 +25,8 @@ Benchmark = Annotated[
 Split = Annotated[str | None, typer.Option(help="Only this split: train, validation or test.", metavar="NAME")]
 Sequences = Annotated[str, typer.Option(help="Only sequences whose name matches.", metavar="GLOB")]
 Every = Annotated[int, typer.Option(min=1, help="Frames between keyframes.", metavar="N")]
+LongNames = Annotated[bool, typer.Option("--long-names", help="Name own footage after its whole path, as monday_cam.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a dataset folder that another run built.")]
 AnnotationsOnly = Annotated[bool, typer.Option("--annotations-only", help="Do not look for frames.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON on standard output.")]
 FrameRoots = Annotated[
@@ -33,7 +35,7 @@ FrameRoots = Annotated[
 ]
 ThresholdSettings = Annotated[
     list[str] | None,
-    typer.Option("--threshold", help="Change when a flag is raised; see docs/quality.md.", metavar="NAME=NUMBER"),
+    typer.Option("--threshold", help="Set when a flag is raised. The run keeps it.", metavar="NAME=NUMBER"),
 ]
 
 

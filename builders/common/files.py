@@ -13,6 +13,7 @@ from builders.common.errors import DataError, Refusal
 MAX_TEXT_BYTES = 64 * 2**20
 _REGENERATED = re.compile(r"(^|/)(\.DS_Store|Thumbs\.db|__pycache__/.*)$")
 INVENTORY = ".dtllm-vlt"
+PICTURES_MARK = ".dtllm-vlt-pictures"  # in the review page's folder of pictures
 LITTER = (".", "__MACOSX", "@eaDir", "~$", "$RECYCLE", "lost+found")
 
 

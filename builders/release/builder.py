@@ -5,7 +5,6 @@ import io
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,13 @@ import datasets
 import pyarrow as pa
 from more_itertools import chunked
 
-from builders.benchmarks.discovery import READERS, Selection, discover
-from builders.benchmarks.footage import pair
+from builders.benchmarks.discovery import READERS
 from builders.benchmarks.granularities import GRANULARITIES
-from builders.benchmarks.sequence import Key
-from builders.common.errors import DataError, Refusal
+from builders.common.errors import Refusal
 from builders.media.frames import Frame, is_video, loaders
 from builders.release.dataset import Dataset
-from builders.release.tables import SCHEMA, Part
+from builders.release.joining import find_frames
+from builders.release.tables import SCHEMA
 
 MAX_SHARDS = 64  # a DataLoader's workers each take whole shards of a stream
 
@@ -41,7 +39,7 @@ class DtllmVlt(datasets.ArrowBasedBuilder):
         if not parts:
             raise Refusal(f"{config} has no split {split!r}: {[part.split for part in dataset.parts(config)]}.")
         self.tables = {part.split: dataset.table(part) for part in parts}
-        self.frames = _find_frames(parts[0], self.tables, frames)
+        self.frames = {part.split: find_frames(dataset, part, self.tables[part.split], frames) for part in parts}
         if parts[0].benchmark not in READERS or parts[0].granularity not in GRANULARITIES:
             self.BUILDER_CONFIGS = []  # so that the library makes a config for the user's own benchmark or style
         # The library caches by name alone, so the name must cover the rows and the frames.
@@ -95,43 +93,13 @@ def load(
 
     Raises:
         FileNotFoundError: Naming the frames that are missing, before any row is read.
-        builders.Refusal: For an unknown dataset, config or split.
+        builders.Refusal: For an unknown dataset, config or split, or frames that are not those the text is about.
     """
     builder = DtllmVlt(Dataset.open(dataset), config, Path(frames).expanduser().absolute(), split, **options)
     if streaming:
         return builder.as_streaming_dataset(split)
     builder.download_and_prepare()
     return builder.as_dataset(split)
-
-
-def _find_frames(part: Part, tables: dict[str, pa.Table], root: Path) -> dict[str, list[Frame]]:
-    """Found through the readers rather than by `frame_file`, because copies differ in layout and numbering."""
-    found = discover(Selection((root,), part.benchmark))[0]
-    entries = {entry.key: entry for entry in found}
-    by_name = {entry.key.name: entry for entry in found}  # own footage takes its split from a command's option
-    frames: dict[str, list[Frame]] = {}
-    missing = []
-    for split, table in tables.items():
-        frames[split] = []
-        for name, rows in groupby(table.select(["sequence", "frame"]).to_pylist(), key=lambda row: row["sequence"]):
-            key, indices = Key(part.benchmark, split, name), [row["frame"] for row in rows]
-            entry = entries.get(key) or (by_name.get(key.name) if part.benchmark != "tnl2k" else None)
-            try:
-                if entry is None:
-                    raise DataError("missing", key, "no such sequence", "")
-                footage = pair(entry.read())
-                if max(indices) >= footage.length:
-                    raise DataError("missing", footage.path, f"only {footage.length} frames", "")
-            except DataError as error:
-                missing.append(f"{error.problem.path}: {error.problem.message}")
-                continue
-            wanted = [footage[index] for index in indices]
-            missing += [str(frame.path) for frame in wanted if not frame.path.is_file()]
-            frames[split] += wanted
-    if missing:
-        listed = "\n  ".join(missing[:20])
-        raise FileNotFoundError(f"{len(missing)} frames or sequences are missing under {root}:\n  {listed}")
-    return frames
 
 
 def _cells(frames: list[Frame]) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """Read a built dataset, from a folder or from the Hub, without the `datasets` library."""
 
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from builders.common.files import read_text
 from builders.release.tables import SCHEMA, Part
 
 CARD = "README.md"
+SIGNATURES = "frames.json"
 _CONFIG = re.compile(rf"([\w-]+)_({granularities.PATTERN})")
 
 
@@ -54,6 +56,20 @@ class Dataset:
         configs = ", ".join(dict.fromkeys(part.config for part in self.files))
         raise Refusal(f"The dataset has no config {config!r}. It has: {configs}.")
 
+    def signatures(self, part: Part) -> dict[str, dict[int, str]]:
+        """By sequence and frame, tiny pictures by which to recognise the right footage. Format 1 has none."""
+        path = self.folder / SIGNATURES
+        try:
+            sequences = json.loads(path.read_bytes()).get(f"{part.benchmark}/{part.split}", {}) if path.exists() else {}
+            return {name: {int(index): each for index, each in frames.items()} for name, frames in sequences.items()}
+        except (OSError, ValueError, AttributeError):
+            raise Refusal(f"{path} is damaged. Build or download the dataset again.") from None
+
+    def names(self, benchmark: str | None) -> frozenset[str]:
+        """Of a benchmark's sequences."""
+        tables = (self.table(part) for part in self.files if part.benchmark == benchmark)
+        return frozenset(name for table in tables for name in table["sequence"].unique().to_pylist())
+
     def table(self, part: Part) -> pa.Table:
         path = self.folder / self.files[part]
         try:
@@ -69,7 +85,7 @@ def _download(name: str) -> Path:
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo) or Path(repo).parent.is_dir():
         raise Refusal(f"There is no folder {name!r}. Give a dataset's folder, or its Hub id as OWNER/NAME.")
     try:
-        wanted = [CARD, "data/*"]
+        wanted = [CARD, SIGNATURES, "data/*"]
         return Path(snapshot_download(repo, repo_type="dataset", revision=revision or None, allow_patterns=wanted))
     except Exception as error:  # the client's transport errors have no common base across its releases
         raise Refusal(

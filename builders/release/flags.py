@@ -3,11 +3,13 @@
 import math
 import operator
 from collections import Counter
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 from builders.common.errors import Refusal
 from builders.release.cleanup import clean
+from builders.store.history import History, Threshold
 from builders.store.record import Text
+from builders.store.run import Run
 
 CHECKER = "google/siglip2-base-patch16-224"
 
@@ -35,19 +37,24 @@ class Thresholds:
     max_repeats: float = 2
 
     @classmethod
-    def parse(cls, settings: list[str]) -> "Thresholds":
-        """From `name=value` strings."""
-        thresholds = cls()
-        for setting in settings:
-            name, _, value = setting.partition("=")
-            try:
-                if not math.isfinite(float(value)):
-                    raise ValueError(value)
-                thresholds = replace(thresholds, **{name.strip().replace("-", "_"): float(value)})
-            except (TypeError, ValueError):
-                names = ", ".join(field.name for field in fields(cls))
-                raise Refusal(f"--threshold {setting!r} is not NAME=NUMBER with one of: {names}.") from None
-        return thresholds
+    def of(cls, history: History) -> "Thresholds":
+        return cls(**history.threshold_values)
+
+
+def set_thresholds(run: Run, settings: list[str]) -> None:
+    """Store `name=number` or `name=default` strings in the run, for every later command."""
+    names, time, thresholds = [field.name for field in fields(Thresholds)], run.history().now(), {}
+    for setting in settings:
+        name, _, text = (part.strip() for part in setting.partition("="))
+        try:
+            name, value = name.replace("-", "_"), None if text == "default" else float(text)
+            if name not in names or not math.isfinite(value or 0):
+                raise ValueError(setting)
+        except ValueError:
+            raise Refusal(f"--threshold {setting!r} is not NAME=NUMBER with one of: {', '.join(names)}.") from None
+        thresholds[name] = Threshold(name=name, value=value, time=time)
+    if thresholds:
+        run.decide(History(thresholds=list(thresholds.values())))
 
 
 def flags(text: Text, published: str, limits: Thresholds) -> list[str]:

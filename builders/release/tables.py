@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from builders.benchmarks.granularities import in_order
 from builders.benchmarks.sequence import Key
-from builders.common.errors import Problem, warning
+from builders.common.errors import Problem
 from builders.media.geometry import Box
 from builders.release.cleanup import clean
 from builders.release.flags import Thresholds, flags
-from builders.store import corrections
-from builders.store.corrections import Correction, Place
+from builders.release.verdicts import Verdicts
+from builders.store.history import History
 from builders.store.recipe import Recipe
 from builders.store.record import Header, Record, Text
 from builders.store.run import Run
@@ -67,6 +67,7 @@ class Release:
 
     Attributes:
         unfinished: Sequences that generation still owes.
+        headers: Each has only the frames of its first and last text.
         unchecked: How many generated or imported texts the image-text check has not seen.
         retried: How many texts come from a second, closer look.
         dropped: How many texts have no row, because they were rejected or empty.
@@ -83,40 +84,49 @@ class Release:
     dropped: int = 0
 
 
-def read_release(run: Run, thresholds: Thresholds) -> Release:
-    release = Release(thresholds, run.unfinished())
-    verdicts = corrections.stored(run)
-    for (benchmark, split), records in groupby(run.records(), key=lambda record: record.header.key[:2]):
+def published(run: Run, history: History) -> Iterator[Record]:
+    """The run's records, but for sequences that were removed, or whose footage has left and that were not kept."""
+    memberships = history.memberships
+    for record in run.records():
+        membership, left = memberships.get(record.header.key), record.header.left
+        if membership != "removed" and (not left or (left, membership) == ("gone", "kept")):
+            yield record
+
+
+def read_release(run: Run) -> Release:
+    history = run.history()
+    verdicts = Verdicts(run, history)
+    release = Release(Thresholds.of(history), run.unfinished())
+    for (benchmark, split), records in groupby(published(run, history), key=lambda record: record.header.key[:2]):
         recipe = run.recipe(benchmark)
         rows = defaultdict(list)
         for record in records:
             run.require_made_with(recipe, record)
-            if recipe and record.header.recipe:
+            if recipe and any(text.recipe for text in record.described):
                 release.recipes[benchmark] = recipe
-            release.headers.append(record.header)
+            ends = {text.frame for text in record.described[:1] + record.described[-1:]}
+            samples = {index: record.header.frames[index] for index in sorted(ends & record.header.frames.keys())}
+            release.headers.append(replace(record.header, frames=samples))
             for granularity, row in _rows(record, verdicts, release):
                 rows[granularity].append(row)
         for granularity in in_order(rows):
             columns = list(zip(*rows[granularity], strict=True))
             release.tables[Part(benchmark, granularity, split)] = pa.table(columns, schema=SCHEMA)
-    for (key, frame, style), left in verdicts.items():
-        message = f"the {style} text of {key} at frame {frame} is no longer {left.original!r}"
-        remedy = "These verdicts are kept but not applied. Review the new text."
-        release.problems.append(warning("stale correction", run.folder / corrections.FILE, message, remedy))
+    release.problems += [*verdicts.problems, *verdicts.stale()]
     return release
 
 
-def _rows(record: Record, verdicts: dict[Place, Correction], release: Release) -> Iterator[tuple[str, Row]]:
-    """The record's rows by granularity. The verdicts that apply are taken out of `verdicts`."""
+def _rows(record: Record, verdicts: Verdicts, release: Release) -> Iterator[tuple[str, Row]]:
+    """The record's rows by granularity."""
     header, last = record.header, record.header.length - 1
 
     def row(text: Text) -> Row | None:
-        line, source, place = clean(text), text.source, (header.key, text.frame, text.kind)
+        line, source = clean(text), text.source
         raised = flags(text, line, release.thresholds)
-        if place in verdicts and verdicts[place].original == line:
-            verdict, raised = verdicts.pop(place), []
+        if verdict := verdicts.holding(header.key, text):
+            raised = []
             if verdict.verdict != "accept":
-                line, source = verdict.text if verdict.verdict == "edit" else "", "corrected"
+                line, source = verdict.effect[1], "corrected"
         if not line:
             release.dropped += 1
             return None

@@ -1,8 +1,7 @@
 """Find what is wrong with a benchmark before any model loads."""
 
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 from builders.benchmarks.discovery import official_size
@@ -10,7 +9,7 @@ from builders.benchmarks.reader import Entry
 from builders.common.errors import Problem, collecting
 from builders.media.frames import is_video
 from builders.media.images import load_reduced
-from builders.store.plan import Keyframe, Plan, locate, make_plan
+from builders.store.plan import Plan, locate, make_plan
 
 
 @dataclass(frozen=True)
@@ -32,26 +31,19 @@ def check(entries: list[Entry], every: int, *, frames: bool) -> tuple[list[Split
     for entry in entries:
         with collecting(problems):
             plans.append(make_plan(locate(entry.read(), frames=frames), every))
-    plans = verified(plans) if frames else plans
-    return _summaries(plans, every), problems + [problem for plan in plans for problem in plan.problems]
-
-
-def verified(plans: Iterable[Plan]) -> list[Plan]:
-    """The plans with their unreadable keyframes moved to `header.failed`, each with its problem."""
+    problems += [problem for plan in plans for problem in plan.problems]
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(_verified, plans))
+        problems += [problem for found in pool.map(_unreadable, plans if frames else ()) for problem in found]
+    return _summaries(plans, every), problems
 
 
-def _verified(plan: Plan) -> Plan:
-    problems = list(plan.problems)
-    good: list[Keyframe] = []
+def _unreadable(plan: Plan) -> list[Problem]:
+    problems: list[Problem] = []
     for keyframe in plan.keyframes:
         with collecting(problems):
             if not is_video(path := keyframe.under(plan.header.root).path):
                 load_reduced(path)
-            good.append(keyframe)
-    failed = sorted({keyframe.index for keyframe in plan.keyframes} - {keyframe.index for keyframe in good})
-    return Plan(replace(plan.header, failed=tuple(failed)), plan.official, tuple(good), tuple(problems))
+    return problems
 
 
 def _summaries(plans: list[Plan], every: int) -> list[SplitSummary]:

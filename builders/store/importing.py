@@ -1,6 +1,7 @@
 """Store text that exists already: a benchmark's own, and files in the format of the paper's authors."""
 
 import re
+import time
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from builders.benchmarks.reader import split_lists, split_named
 from builders.benchmarks.sequence import Key
 from builders.common.errors import DataError, Problem, Refusal, collecting, warning
 from builders.common.files import children, read_text
+from builders.store import fingerprints
 from builders.store.plan import Located, locate, make_plan, same_official
 from builders.store.record import IMPORTED, Record, Text
 from builders.store.run import Run
@@ -22,7 +24,9 @@ def import_texts(
     selection: Selection, folders: dict[str, Path], run: Run, *, overwrite: bool = False
 ) -> tuple[Counter[str], list[Problem]]:
     """Returns how many sequences, official texts and imported texts were stored, and the problems."""
-    entries, problems = discover(selection)
+    entries, problems = discover(replace(selection, known=frozenset(key.name for key in run.sequences())))
+    for benchmark in {entry.key.benchmark for entry in entries}:
+        run.require(benchmark)
     files: dict[Key, dict[str, Path]] = defaultdict(dict)
     for style, folder in folders.items():
         for key, path in _match_files(folder, [entry.key for entry in entries], problems).items():
@@ -75,20 +79,28 @@ def _merged(
     plan = make_plan(located, PAPER_INTERVAL)
     problems += plan.problems
     new = [text for style, path in files.items() for text in _read_texts(path, style, located, problems)]
-    if old is None or not old.described:
-        return Record(plan.header, (*plan.official, *new))
+    frames = {text.frame: located.keyframe(text.frame) for text in new}
+    ids = fingerprints.read_frames(located.root, frames.values(), []) if located.footage else {}
+    for at, text in enumerate(new):
+        inputs = fingerprints.inputs({0: frames[text.frame]}, ids, plan.header.origin)
+        new[at] = replace(text, content=ids[text.frame].content, inputs=inputs) if inputs else text
+    header = replace(plan.header, frames=ids, time=time.time())
+    if old is None:
+        return Record(header, (*plan.official, *new))
 
-    same_boxes = old.header.digest == plan.header.digest
-    replaced = {text.kind for text in new} if same_boxes else {text.kind for text in old.described}
-    lost = [text for text in old.described if text.kind in replaced and (text.source != IMPORTED or not same_boxes)]
-    if lost and not overwrite:
+    same_boxes, styles = old.header.digest == header.digest, {text.kind for text in new}
+    lost = [text for text in old.described if text.kind in styles or not same_boxes]
+    if not overwrite and any(text.source != IMPORTED or text.kind not in styles for text in lost):
         cause = "the run has generated text for it" if same_boxes else "the run has text made for other boxes"
-        raise DataError("text exists", plan.header.key, cause, "Use another --run, or add --overwrite.")
-    if not same_boxes:
-        return Record(plan.header, (*plan.official, *new))
-    official = old.official if located.footage is None and same_official(old, located.sequence) else plan.official
-    kept = (text for text in old.described if text.kind not in replaced)
-    return Record(replace(old.header, root=plan.header.root), (*official, *kept, *new))
+        raise DataError("text exists", header.key, cause, "Use another --run, or add --overwrite.")
+    official = plan.official
+    if same_boxes and old.described:  # generation will compare all of it with the footage again
+        place = {"root": header.root, "footage": header.footage} if located.footage else {}
+        header = replace(old.header, frames=old.header.frames | ids, files_look="", look="", left=None, **place)  # type: ignore[arg-type]
+        official = old.official if located.footage is None and same_official(old, located.sequence) else official
+    kept = [text for text in old.described if same_boxes and text.kind not in styles]
+    outdated = tuple(replace(text, retired="replaced") if text.kind in styles else text for text in old.retired)
+    return Record(header, (*official, *kept, *new), outdated).retiring(lost, "replaced")
 
 
 def _read_texts(path: Path, style: str, located: Located, problems: list[Problem]) -> list[Text]:

@@ -106,6 +106,7 @@ def make_plan(located: Located, every: int) -> Plan:
         first=indices[0] if indices else None,
         absent_keyframes=absent,
         withheld=sequence.withheld,
+        footage=sequence.relative_footage if located.footage else "",
     )
     found = (*sequence.problems, *(located.footage.problems if located.footage else ()), *problems)
     return Plan(header, official, tuple(map(located.keyframe, indices)), found)

@@ -1,18 +1,19 @@
-"""What a run stores for one sequence, and its form as one Parquet file."""
+"""What a run stores for one sequence."""
 
-import json
+import hashlib
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields, replace
-from pathlib import Path
-
-import pyarrow as pa
-import pyarrow.parquet as pq
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 from builders.benchmarks.sequence import Key
-from builders.common.errors import DataError
 from builders.media.geometry import Box
 
 IMPORTED = "imported"
+
+
+def digest(*parts: object) -> str:
+    """Of values whose `ascii` is the same in every process."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,12 +28,16 @@ class Text:
         mask: COCO RLE as JSON, at the frame's size. One text of a keyframe keeps it for all.
         mask_source: SAM's "single" mask, its best "alternative", or the "box" itself.
         mask_iou: Between the box and the extent of SAM's best mask.
-        view: What the model saw: the whole "frame"; a "crop" around the box; an "outline" drawn on it;
-            a "zoom" for Osprey's second try; or a "rescue" crop, where its mask would have vanished.
+        view: What the model saw: the whole "frame", or that with an "outline"; a "crop" around the box;
+            Osprey's "zoom" on it; or a "rescue" crop, where Osprey's mask would have vanished.
         fit, drift: Scores of the image-text check; see docs/quality.md.
         retry: After a second try from a closer view, which text won: "first" or "closer".
         passed_over: The raw text that lost.
         recipe: The digest of its style's recipe, if it was generated.
+        content: The digest of its frame. None if it was stored without one, in format 1 or from annotations alone.
+        inputs: The digest of every frame and box that it was made from. None likewise.
+        drift_among: The digest of the texts that `drift` compared it with.
+        retired: Why it is not published: what it was made from has "changed", or an import "replaced" it.
     """
 
     kind: str
@@ -53,6 +58,23 @@ class Text:
     retry: str | None = None
     passed_over: str | None = None
     recipe: str | None = None
+    content: str | None = None
+    inputs: str | None = None
+    drift_among: str | None = None
+    retired: str | None = None
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for copies of one text, wherever its footage has moved."""
+        return self.kind, self.raw, self.recipe, self.inputs or (self.frame, self.box)
+
+
+class FrameId(NamedTuple):
+    """A frame's file, the digest of its content, and a tiny picture that survives re-encoding."""
+
+    file: str
+    content: str
+    signature: str
 
 
 @dataclass(frozen=True)
@@ -61,12 +83,20 @@ class Header:
 
     Attributes:
         root: Where the benchmark was, so that review can find its frames. Never published.
-        digest: Of the boxes and absence flags from which the texts were made.
+        digest: Of its boxes and absence flags.
         first: The first frame with a visible target: the frame of the initial text.
         absent_keyframes: How many keyframes have no target.
         withheld: Only the first box is known, so there is no dense text.
-        recipe: Set once generation has been through this sequence. In format 1, the recipe's digest.
-        failed: Keyframes that could not be read, to be tried again.
+        generated: Generation has been through this sequence.
+        failed: Keyframes that could not be read or described, to be tried again.
+        pending: Keyframes that generation has not come to.
+        footage: Its video or folder of frames, relative to `root`.
+        mounted: The footage is on another disk than `root`.
+        frames: Those that were read, by index.
+        files_look: Of those frames' sizes and times. While it holds, they are not read again.
+        look: Of that, the annotations and the recipe. While it holds, nothing is to do.
+        left: Its footage has "gone" from its root, or has "moved" and is another sequence now.
+        time: When it was last compared with its footage, in seconds since 1970.
     """
 
     key: Key
@@ -77,14 +107,29 @@ class Header:
     first: int | None
     absent_keyframes: int
     withheld: bool = False
-    recipe: str | None = None
+    generated: bool = False
     failed: tuple[int, ...] = ()
+    pending: tuple[int, ...] = ()
+    footage: str = ""
+    mounted: bool = False
+    frames: dict[int, FrameId] = field(default_factory=dict)
+    files_look: str = ""
+    look: str = ""
+    left: Literal["gone", "moved"] | None = None
+    time: float = 0
+
+    @property
+    def complete(self) -> bool:
+        return self.generated and not self.failed and not self.pending
 
 
 @dataclass(frozen=True)
 class Record:
+    """`texts` are published. `retired` ones are kept, because their footage or box may come back."""
+
     header: Header
     texts: tuple[Text, ...]
+    retired: tuple[Text, ...] = ()
 
     @property
     def official(self) -> tuple[Text, ...]:
@@ -103,46 +148,39 @@ class Record:
             frames.setdefault(text.frame, {})[text.kind] = text
         return frames
 
+    @property
+    def has_imported_text(self) -> bool:
+        return any(text.source == IMPORTED and text.retired != "replaced" for text in (*self.texts, *self.retired))
+
+    @property
+    def needs_checks(self) -> bool:
+        among = drift_companies(self.described)
+        return any(text.fit is None or text.drift_among != among[text.kind] for text in self.described)
+
     def with_texts(self, texts: Iterable[Text]) -> "Record":
         """Each takes the place of any described text of its frame and style."""
         described = {(text.frame, text.kind): text for text in (*self.described, *texts)}
         return replace(self, texts=(*self.official, *(described[place] for place in sorted(described))))
 
-    @property
-    def has_imported_text(self) -> bool:
-        return any(text.source == IMPORTED for text in self.texts)
+    def retiring(self, texts: Iterable[Text], reason: str = "changed") -> "Record":
+        """With these among its retired texts, unless it publishes them."""
+        published = {text.identity for text in self.texts}
+        kept = {text.identity: text for text in (*self.retired, *texts) if text.identity not in published}
+        return replace(self, retired=tuple(replace(text, retired=text.retired or reason) for text in kept.values()))
+
+    def with_header(self, **changes: object) -> "Record":
+        return replace(self, header=replace(self.header, **changes))  # type: ignore[arg-type]
 
 
-_TYPES = {
-    "frame": pa.int32(),
-    "end_frame": pa.int32(),
-    "box": pa.list_(pa.float64()),
-    "cut_off": pa.bool_(),
-    **dict.fromkeys(("mask_iou", "fit", "drift"), pa.float64()),
-}
-_SCHEMA = pa.schema((field.name, _TYPES.get(field.name, pa.string())) for field in fields(Text))
+def drift_companies(texts: Iterable[Text]) -> dict[str, str]:
+    """By style, the digest of a sequence's texts in order."""
+    raws: dict[str, list[str]] = {}
+    for text in texts:
+        raws.setdefault(text.kind, []).append(text.raw)
+    return {style: digest(each) for style, each in raws.items()}
 
 
-def encode(record: Record) -> bytes:
-    texts = sorted(record.texts, key=lambda text: (text.kind != "official", text.frame, text.kind))
-    columns = {name: [getattr(text, name) for text in texts] for name in _SCHEMA.names}
-    schema = _SCHEMA.with_metadata({"header": json.dumps(asdict(record.header))})
-    sink = pa.BufferOutputStream()
-    pq.write_table(
-        pa.table(columns, schema=schema), sink, compression="zstd", use_dictionary=False, write_page_checksum=True
-    )
-    return sink.getvalue().to_pybytes()
-
-
-def decode(path: Path) -> Record:
-    data = path.read_bytes()
-    try:
-        file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True, pre_buffer=False)
-        stored = json.loads(file.metadata.metadata[b"header"])
-        header = Header(**stored | {"key": Key(*stored["key"]), "failed": tuple(stored["failed"])})
-        columns = file.read(use_threads=False).to_pydict()
-        columns["box"] = [box and tuple(box) for box in columns["box"]]
-        return Record(header, tuple(map(Text, *(columns[name] for name in _SCHEMA.names if name in columns))))
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
-        remedy = "Run the command that made it (generate or import) again: it redoes only this sequence."
-        raise DataError("damaged run file", path, "cut short or damaged", remedy) from None
+def noting_drift(texts: list[Text]) -> list[Text]:
+    """A sequence's texts, marked as having had their drift scored together."""
+    among = drift_companies(texts)
+    return [replace(text, drift_among=among[text.kind]) for text in texts]

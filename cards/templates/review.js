@@ -14,40 +14,62 @@ function element(tag, properties, ...children) {
 }
 
 // ---- Verdicts. Each has its own storage key, so that two tabs do not overwrite each other.
+// The browser keeps only the verdicts that were given in it. Those of the run come with their texts, as `stored`.
 
-const PREFIX = `dtllm-vlt ${data.run} `;
+const prefixOf = (run) => `dtllm-vlt ${run} `;
 const verdicts = new Map();
+const texts = new Map(); // by place
+const storedPlaces = [];
 const placeOf = (each) => JSON.stringify([each.benchmark, each.split, each.sequence, each.frame, each.style]);
+const keyOf = (each) => placeOf(each) + (each.output?.[0] ?? "");
+const timeOf = (each) => (each?.time ? Date.parse(each.time) : -1);
+let author = Math.random().toString(36).slice(2);
 let storageFailed = false;
 
 function readVerdicts() {
-  const kept = [...data.stored];
   try {
-    for (const key of Object.keys(localStorage)) if (key.startsWith(PREFIX)) kept.push(JSON.parse(localStorage[key]));
+    author = localStorage["dtllm-vlt-author"] ??= author;
+    for (const key of Object.keys(localStorage)) {
+      const ours = data.runs.some((run) => key.startsWith(prefixOf(run)));
+      if (!ours && !key.startsWith(prefixOf(data.format1Run))) continue;
+      const each = JSON.parse(localStorage[key]);
+      // A verdict of format 1 is kept under the run's path, where another run may be now.
+      if (!ours && (each.output || texts.get(placeOf(each))?.text !== each.original)) continue;
+      if (timeOf(each) >= timeOf(verdicts.get(keyOf(each)))) verdicts.set(keyOf(each), each);
+    }
   } catch {
     storageFailed = true;
   }
-  for (const each of kept) verdicts.set(placeOf(each), each);
+}
+
+function newestOn(text) {
+  const [own, format1] = [verdicts.get(text.place + text.output[0]), verdicts.get(text.place)];
+  const sameFrame = own && (own.output[1] === text.output[1] || !own.output[1] || !text.output[1]);
+  if (sameFrame && timeOf(own) > timeOf(text.stored)) return own;
+  return format1?.original === text.text && timeOf(text.stored) <= 0 ? format1 : text.stored;
 }
 
 function verdictOn(text) {
-  const found = verdicts.get(text.place);
-  return found && found.original === text.text && found.verdict !== "withdrawn" ? found : null;
+  const found = newestOn(text);
+  return found && found.verdict !== "withdrawn" ? found : null;
 }
 
 function judge(text, verdict, edited = "") {
   const [benchmark, split, sequence, frame, style] = JSON.parse(text.place);
-  const correction = { benchmark, split, sequence, frame, style, original: text.text, verdict, text: edited };
-  verdicts.set(text.place, correction);
+  const time = new Date(Math.max(Date.now(), timeOf(newestOn(text)) + 1)).toISOString(); // another's clock may be ahead
+  const about = { benchmark, split, sequence, frame, style, original: text.text, output: text.output };
+  const correction = { ...about, verdict, text: edited, time, author, seen: text.stored?.time ?? null };
+  verdicts.set(keyOf(correction), correction);
   try {
-    localStorage.setItem(PREFIX + text.place, JSON.stringify(correction));
+    localStorage.setItem(prefixOf(data.runs[0]) + keyOf(correction), JSON.stringify(correction));
   } catch {
     storageFailed = true;
   }
 }
 
 function save() {
-  const corrections = [...verdicts.values()];
+  const superseded = (each) => !each.output && texts.has(placeOf(each)) && newestOn(texts.get(placeOf(each))) !== each;
+  const corrections = [...verdicts.values()].filter((each) => !superseded(each));
   const file = new Blob([JSON.stringify({ dtllm_vlt_corrections: data.format, corrections }, null, 1)]);
   element("a", { href: URL.createObjectURL(file), download: "corrections.json" }).click();
 }
@@ -68,6 +90,8 @@ function prepare() {
     for (const keyframe of sequence.keyframes) {
       for (const text of keyframe.texts) {
         text.place = JSON.stringify([...sequence.key, keyframe.frame, text.style]);
+        texts.set(text.place, text);
+        if (text.stored) storedPlaces.push(text.place);
         weight += text.flags.length && 2 ** -flagNames.indexOf(text.flags[0]); // flags come gravest first
       }
     }
@@ -116,7 +140,8 @@ function around(list, index, drawOne) {
 
 function draw() {
   const sequence = shown[at.sequence]?.sequence;
-  const reviewed = [...verdicts.values()].filter((each) => each.verdict !== "withdrawn").length;
+  const judged = new Set([...storedPlaces, ...[...verdicts.values()].map(placeOf)]);
+  const reviewed = [...judged].filter((place) => texts.has(place) && verdictOn(texts.get(place))).length;
   const keyframes = shown.reduce((sum, each) => sum + each.keyframes.length, 0);
   $("status").textContent =
     `Sequences: ${shown.length} · Keyframes: ${keyframes} · Reviewed: ${reviewed}` +
@@ -147,8 +172,8 @@ function drawSummary(sequence) {
 function drawKeyframe(keyframe, index) {
   const alt = "The frame with its box, and the target with its mask";
   const picture = keyframe.picture && element("img", { loading: "lazy", alt, src: `${data.pictures}/${keyframe.picture}` });
-  const texts = keyframe.texts.map((text, number) => drawText(text, { keyframe: index, text: number }));
-  return element("article", {}, picture, element("h3", {}, `Frame ${keyframe.frame}`), ...texts);
+  const drawn = keyframe.texts.map((text, number) => drawText(text, { keyframe: index, text: number }));
+  return element("article", {}, picture, element("h3", {}, `Frame ${keyframe.frame}`), ...drawn);
 }
 
 function drawText(text, place) {
@@ -196,7 +221,7 @@ function decide(verdict) {
 }
 
 const ACTIONS = {
-  accept: () => (verdictOn(currentText() ?? {})?.verdict === "edit" ? go({}) : decide("accept")),
+  accept: () => (currentText() && verdictOn(currentText())?.verdict === "edit" ? go({}) : decide("accept")),
   reject: () => decide("reject"),
   undo: () => decide("withdrawn"),
   edit: () => go({ editing: true }),
@@ -230,6 +255,6 @@ for (const id of ["search", "benchmark", "filter", "order"]) $(id).addEventListe
 for (const list of document.querySelectorAll("select")) list.addEventListener("click", () => (list.onchange = () => { list.onchange = null; list.blur(); }));
 $("save").onclick = save;
 
-readVerdicts();
 prepare();
+readVerdicts();
 select();

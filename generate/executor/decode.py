@@ -12,6 +12,7 @@ from builders.common.streams import mapped_ahead, read_ahead
 from builders.media.frames import loaders
 from builders.media.geometry import Rect
 from builders.media.images import Loader
+from builders.release.flags import Thresholds
 from builders.store.record import Header, Text
 from generate.executor.jobs import Job, Work
 from generate.target import Neighbour, Target
@@ -24,6 +25,7 @@ class Context:
     header: Header
     work: Work
     stored: dict[str, Text]
+    thresholds: Thresholds
 
 
 def decode(jobs: Iterable[Job]) -> Iterator[Target | tuple[Context, Problem]]:
@@ -32,7 +34,9 @@ def decode(jobs: Iterable[Job]) -> Iterator[Target | tuple[Context, Problem]]:
 
 
 def identity(header: Header, work: Work) -> str:
-    return f"{header.key}/{work.keyframe.index}"
+    """What seeds a keyframe's draws: its content and its box, so that a name or a place changes no text."""
+    frame = header.frames.get(work.keyframe.index)
+    return f"{frame.content if frame else (header.key, work.keyframe.index)}/{work.keyframe.box}"
 
 
 def _open(job: Job) -> Iterator[tuple[Context, dict[int, Loader]]]:
@@ -48,7 +52,10 @@ def _open(job: Job) -> Iterator[tuple[Context, dict[int, Loader]]]:
         while at + max(offsets) not in opened:
             index, load = next(coming)
             opened[index] = _once(load)
-        yield Context(header, work, stored.get(at, {})), {offset: opened[at + offset] for offset in offsets}
+        yield (
+            Context(header, work, stored.get(at, {}), job.thresholds),
+            {offset: opened[at + offset] for offset in offsets},
+        )
 
 
 def _once(load: Loader) -> Loader:

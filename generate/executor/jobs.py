@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from builders.benchmarks.sequence import Key
 from builders.common.errors import Problem
+from builders.release.flags import Thresholds
 from builders.store.plan import Keyframe
 from builders.store.recipe import Precision, Recipe
 from builders.store.record import Record, Text
@@ -17,11 +18,15 @@ Task = Literal["describe", "check", "retry"]
 
 @dataclass(frozen=True, slots=True)
 class Work:
-    """The styles to make or check at one keyframe, and by offset the other frames that they show."""
+    """The styles to make or check at one keyframe, and by offset the other frames that they show.
+
+    `inputs` has each style's `Text.inputs`, which is None if one of its frames cannot be read.
+    """
 
     keyframe: Keyframe
     styles: tuple[str, ...]
     neighbours: dict[int, Keyframe] = field(default_factory=dict)
+    inputs: dict[str, str | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Job:
 
     record: Record
     work: tuple[Work, ...]
+    thresholds: Thresholds = field(default_factory=Thresholds)
 
     @property
     def key(self) -> Key:
@@ -49,7 +55,11 @@ class Job:
         """What is left of it."""
         done, texts = {each.frame for each in outcomes}, [text for each in outcomes for text in each.texts]
         work = tuple(each for each in self.work if each.keyframe.index not in done)
-        return replace(self, record=self.record.with_texts(texts), work=work)
+        header, troubled = self.record.header, {each.frame for each in outcomes if each.problem}
+        failed = tuple(sorted([*header.failed, *(frame for frame in header.pending if frame in troubled)]))
+        pending = tuple(frame for frame in header.pending if frame not in done)
+        record = self.record.with_texts(texts).with_header(failed=failed, pending=pending)
+        return replace(self, record=record, work=work)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from builders.common.errors import Problem
 from builders.media import masks
 from builders.release.flags import Thresholds, text_flags
 from builders.store.recipe import Recipe
-from builders.store.record import Text
+from builders.store.record import Text, noting_drift
 from generate.describe.grouping import describe_in_groups
 from generate.executor.decode import Context, decode
 from generate.executor.jobs import Job, Outcome, Task
@@ -75,16 +75,17 @@ class Pipeline:
 
     def _retry(self, targets: Iterable[Target]) -> Results:
         for target, texts in self._describe(replace(target, closer=True) for target in targets):
-            yield target, [_better(target.tag.stored[text.kind], text) for text in texts]
+            yield target, [_better(target.tag.stored[text.kind], text, target.tag.thresholds) for text in texts]
 
     def _close(self, job: Job, outcomes: list[Outcome]) -> Outcome:
         """Drift compares a text with its sequence's others, so it is scored last."""
         texts = self.checker.with_drift(list(job.after(outcomes).record.described)) if self.checker else []
-        return Outcome(job.key, None, tuple(texts))
+        return Outcome(job.key, None, tuple(noting_drift(texts)))
 
     def _text(self, target: Target, style: str) -> Text:
         assert self.recipe
         keyframe, caption, mask = target.tag.work.keyframe, target.captions[style], target.mask
+        frame = target.tag.header.frames.get(keyframe.index)
         keeper = next((name for name, text in target.tag.stored.items() if text.mask), target.styles[0])
         return replace(
             caption.as_text(style, keyframe.index),
@@ -95,6 +96,8 @@ class Pipeline:
             mask_source=mask.source if mask else None,
             mask_iou=mask.iou if mask else None,
             recipe=self.recipe.digests[style],
+            content=frame.content if frame else None,
+            inputs=target.tag.work.inputs.get(style),
         )
 
 
@@ -121,9 +124,9 @@ def _with_stored_captions(target: Target) -> Target:
     return replace(target, captions={text.kind: Caption(text.raw, text.cut_off, text.view) for text in texts})
 
 
-def _better(first: Text, closer: Text) -> Text:
+def _better(first: Text, closer: Text, thresholds: Thresholds) -> Text:
     """A flagged text gives way only to one that fits the target better and has no more faults."""
-    faults, new_faults = (len(text_flags(text, Thresholds())) for text in (first, closer))
+    faults, new_faults = (len(text_flags(text, thresholds)) for text in (first, closer))
     if faults and new_faults <= faults and (closer.fit or 0) > (first.fit or 0):
         return replace(closer, retry="closer", passed_over=first.raw)
     return replace(first, retry="first", passed_over=closer.raw)

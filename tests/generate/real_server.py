@@ -14,7 +14,7 @@ from generate.presets import preset
 
 @contextmanager
 def real_server():
-    """Yields its address and its model's name. Pictures are not split into tiles, which a CPU would take minutes for."""
+    """Yields its address and its model's name. Pictures are not split into tiles, which would take a CPU minutes."""
     model = Path("SmolVLM2-500M").absolute()
     model.mkdir()
     for file in resolve(preset("small")["describer"]).folder().iterdir():

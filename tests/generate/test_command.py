@@ -61,7 +61,7 @@ def test_running_again_redoes_only_what_changed(models, load):
 
     trees.lasot(name="airplane-9", occluded=[0])
     command(GENERATE, "LaSOT")
-    assert models.described == [("airplane-9", 1), ("airplane-9", 2)]
+    assert models.described == [("airplane-9", 1)]
     assert list(load("dtllm-vlt", "lasot_dense_concise", split="test")["text"]) == [
         "image 1",
         "image 3",
@@ -165,7 +165,7 @@ def test_checks_run_later_and_a_retry_keeps_the_better_text(models):
     assert column("flags") == [[], ["off_target"], ["off_target"]]
     command("hub build --threshold min_fit=-2")
     assert column("flags") == [[], [], []]
-    command("hub build")
+    command("hub build --threshold min_fit=default")
 
     models.described.clear()
     for _ in range(2):

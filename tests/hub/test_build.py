@@ -8,8 +8,9 @@ import pytest
 from huggingface_hub import DatasetCard
 
 from builders.release.dataset import Dataset
+from builders.store.run import Run
 from tests import trees
-from tests.conftest import DATA, command, finished, python
+from tests.conftest import command, finished, python
 from tests.generate.test_command import column, rows
 from tests.generate.test_faults import contents
 from tests.stand_ins import GENERATE
@@ -75,7 +76,7 @@ def test_corrections_apply_stay_with_the_run_and_notice_new_text(models):
 def test_a_bad_corrections_file_changes_nothing(content):
     command("builders import", trees.otb())
     assert "bad.json" in command("hub build --corrections", trees.write("bad.json", content), status=2).stderr
-    assert not Path("dtllm-vlt-run/corrections.json").exists()
+    assert not Run.open(Path("dtllm-vlt-run")).history().verdicts
 
 
 def test_previews_only_on_request(models, load):
@@ -88,13 +89,3 @@ def test_previews_only_on_request(models, load):
     assert trees.number_of(preview.crop((200, 78, 210, 88))) == 3
     command(GENERATE, trees.otb())
     assert "preview" not in load("dtllm-vlt", "otb99_official", split="test").column_names
-
-
-def test_format_1_opens_whole(load):
-    shutil.copytree(DATA / "format-1", ".", dirs_exist_ok=True)
-    command("hub build --run run --out rebuilt --corrections corrections.json")
-    assert rows("rebuilt") == rows("dataset")
-    assert load("dataset", "lasot_dense_concise", split="test")[0]["text"] == "a corrected text"
-    command("builders export dataset --out export")
-    command("cards review --run run")
-    assert "image 5 up close" in Path("review.html").read_text()

@@ -18,7 +18,7 @@ from generate.models.sources import Server
 ATTEMPTS = 5
 FIRST_WAIT, LONGEST_BACKOFF, LONGEST_RETRY_AFTER = 0.5, 20, 600  # seconds
 _TRANSIENT = (408, 409, 429)  # and every status from 500 on
-_BUSY = (429, 503)
+_BUSY = (408, 429, 503)
 
 
 class Reply(NamedTuple):
@@ -93,6 +93,9 @@ class Client:
         except openai.APIStatusError as error:
             reason = f"status {error.status_code}: {self._shown(_reason(error))}"
             raise RequestFailed(reason, error.status_code, _retry_after(error.response.headers)) from None
+        except openai.APITimeoutError as error:  # perhaps only because its queue is long
+            waited = "Connect" not in type(error.__cause__).__name__
+            raise RequestFailed("no answer in time", 408 if waited else None) from None
         except openai.APIConnectionError as error:
             raise RequestFailed(self._shown(str(error.__cause__ or "") or str(error))) from None
         except (LookupError, TypeError, AttributeError, ValueError):

@@ -1,0 +1,130 @@
+"""Which verdict holds for which text."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+
+from builders.benchmarks.sequence import Key
+from builders.common.errors import Problem, warning
+from builders.release.cleanup import clean
+from builders.store import corrections
+from builders.store.corrections import EPOCH, Output, Verdict
+from builders.store.format_1 import cleanup as format_1
+from builders.store.format_1.decisions import tied
+from builders.store.history import History
+from builders.store.record import Record, Text
+from builders.store.run import Run
+
+Place = tuple[Key, int, str]  # sequence, frame, style
+
+
+class Verdicts:
+    """A verdict holds for the output that it was given on. If that has left its place, it follows it.
+
+    `problems` has the conflicts among the verdicts on the texts that were asked about.
+    """
+
+    def __init__(self, run: Run, history: History) -> None:
+        self.problems: list[Problem] = []
+        self._placed: dict[Place, list[Verdict]] = defaultdict(list)
+        self._moved: dict[tuple[str, str], list[Verdict]] = defaultdict(list)
+        self._unused: dict[Verdict, None] = {}
+        by_key = defaultdict(list)
+        for verdict in history.verdicts:
+            by_key[verdict.key].append(verdict)
+        for key, verdicts in by_key.items():
+            self._place(verdicts, run.get(key))
+
+    def on(self, key: Key, text: Text) -> Verdict | None:
+        """The newest verdict on a published text, which may be `withdrawn`."""
+        found = self._placed.get((key, text.frame, text.kind), [])
+        if self._moved:
+            output = Output.of(text)
+            found = found + [each for each in self._moved.get((output.words, output.box), ()) if _follows(each, text)]
+        if not found:
+            return None
+        *earlier, newest = sorted(found, key=_age)
+        for verdict in found:
+            self._unused.pop(verdict, None)
+        latest = {verdict.author: verdict for verdict in earlier if verdict.author != newest.author}
+        for rival in latest.values():
+            unseen = rival.time > newest.seen if newest.seen else newest.verdict != "withdrawn"
+            if unseen and rival.verdict != "withdrawn" and rival.effect != newest.effect:
+                message = f"the {text.kind} text of frame {text.frame}: {_words(newest)} wins over {_words(rival)}"
+                remedy = "The newest verdict applies. To settle it, review that text again."
+                self.problems.append(warning("conflicting verdicts", key, message, remedy))
+        return newest
+
+    def holding(self, key: Key, text: Text) -> Verdict | None:
+        verdict = self.on(key, text)
+        return verdict if verdict and verdict.verdict != "withdrawn" else None
+
+    def stale(self) -> list[Problem]:
+        """After all published texts were asked about: the verdicts that found none."""
+        newest = {(each.key, each.frame, each.style, each.original): each for each in sorted(self._unused, key=_age)}
+        remedy = "These verdicts are kept, and apply if their text comes back. Review the new text."
+        return [
+            warning("stale correction", key, f"the {style} text of frame {frame} is no longer {original!r}", remedy)
+            for (key, frame, style, original), verdict in newest.items()
+            if verdict.verdict != "withdrawn"
+        ]
+
+    def _place(self, verdicts: list[Verdict], record: Record | None) -> None:
+        texts = record.by_frame if record and record.header.left != "moved" else {}
+        for verdict in tied(verdicts, lambda _: record, format_1.clean, clean):
+            text, output = texts.get(verdict.frame, {}).get(verdict.style), verdict.output
+            if text and output and _same_output(output, Output.of(text)):
+                self._placed[verdict.key, verdict.frame, verdict.style].append(verdict)
+            else:
+                self._unused[verdict] = None
+                if output:
+                    self._moved[output.words, output.box].append(verdict)
+
+
+def add_corrections(run: Run, paths: list[Path]) -> list[Problem]:
+    """Add the verdicts of these files to the run's history. If one of them is invalid, nothing is added."""
+    files = [(path, corrections.read(path)) for path in paths]
+    problems, get = [], cache(run.get)
+    for path, verdicts in sorted(files, key=lambda file: file[0].stat().st_mtime_ns):
+        known = run.history().verdicts
+        on_text = defaultdict(list)
+        for verdict in sorted(known, key=_age):
+            on_text[verdict.key, verdict.frame, verdict.style, verdict.original].append(verdict)
+        time = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        new, had = [], set(known)
+        for verdict in tied(verdicts, get, format_1.clean, clean):
+            if verdict.time == EPOCH and verdict not in had:
+                # Such a file repeats the verdicts that its page began with, and those are no newer for that.
+                earlier = on_text[verdict.key, verdict.frame, verdict.style, verdict.original]
+                alike = [each for each in earlier if verdict.output in (None, each.output)]
+                if any(each.effect == verdict.effect for each in alike) and alike[-1].verdict != "withdrawn":
+                    if alike[-1].effect != verdict.effect:
+                        message = (
+                            f"{verdict.key}, frame {verdict.frame}: {_words(alike[-1])} has replaced {_words(verdict)}"
+                        )
+                        problems.append(warning("conflicting verdicts", path, message, "The newer verdict stays."))
+                    continue
+                verdict = verdict.model_copy(update={"time": time, "author": time.isoformat()})
+            if verdict not in had:
+                new.append(verdict)
+        run.decide(History(verdicts=new))
+    return problems
+
+
+def _same_output(first: Output, second: Output) -> bool:
+    """A box may be nudged: the same words about the same frame are still the same output."""
+    return first.words == second.words and (first.content == second.content or not first.content or not second.content)
+
+
+def _follows(verdict: Verdict, text: Text) -> bool:
+    assert verdict.output
+    return verdict.output.content == text.content if verdict.output.content else verdict.frame == text.frame
+
+
+def _age(verdict: Verdict) -> tuple[datetime, tuple[str, str], str]:
+    return verdict.time, verdict.effect, verdict.author
+
+
+def _words(verdict: Verdict) -> str:
+    return f"the edit {verdict.text!r}" if verdict.verdict == "edit" else f"`{verdict.verdict}`"
