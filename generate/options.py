@@ -41,6 +41,7 @@ class Options:
     server: Server | None = None
     changes: RecipeFile = field(default_factory=RecipeFile)
     origin: str = "The options"
+    preset: str | None = None
 
     @classmethod
     def parse(
@@ -67,7 +68,7 @@ class Options:
         if describer is None:
             raise Refusal("Name the server and its model: --server URL --describer NAME.")
         segmenter = changes.segmenter or base["segmenter"]
-        return cls(None if segmenter.lower() == "none" else segmenter, describer, server, changes, origin)
+        return cls(None if segmenter.lower() == "none" else segmenter, describer, server, changes, origin, preset_name)
 
 
 @contextmanager

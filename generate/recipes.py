@@ -32,7 +32,7 @@ def prepare(options: Options, stored: Recipe | None, choose_precision: ChoosePre
 
     kept = stored.model_dump() if stored and stored.describer == describer.model else None
     has_tables = changes.sampling or changes.styles or changes.views
-    defaults = entry_for(describer).defaults(describer) if has_tables or not kept else {}
+    defaults = entry_for(describer).defaults(describer, options.preset) if has_tables or not kept else {}
     fields: dict[str, Any] = stored.model_dump(include={"checker", "every", "seed", "compile"}) if stored else {}
     fields |= changes.model_dump(include={"every", "seed", "compile"}, exclude_none=True)
     if stored and stored.compile is None:

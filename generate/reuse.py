@@ -49,8 +49,7 @@ class Revision:
         work, own = {each.keyframe.index: each for each in self.inspection.work}, Spares()
         for text in (*retired, *self.old.described):
             wanted = text.frame in work and text.kind in work[text.frame].styles
-            ours = text.source == IMPORTED or text.recipe == self.recipe.digests.get(text.kind)
-            if wanted and ours and fits(text, work[text.frame]):
+            if wanted and self._holds(text, work[text.frame]):
                 self._take(text, work[text.frame])
         own.add(self.key, (*retired, *self.old.described))
         self.borrow(own)
@@ -97,9 +96,19 @@ class Revision:
             record = record.retiring(text for text in former if text not in self._taken)
         return Job(record, tuple(readable))
 
+    def _holds(self, text: Text, work: Work) -> bool:
+        """Imported text cannot be made again, so it outlasts a change to its box, with a flag."""
+        if text.source != IMPORTED:
+            return text.recipe == self.recipe.digests.get(text.kind) and fits(text, work)
+        frame = self.inspection.header.frames.get(text.frame)
+        return frame is None or text.content in (None, frame.content)
+
     def _take(self, text: Text, work: Work) -> None:
         self._taken.add(text)
         keyframe, frame = work.keyframe, self.inspection.header.frames.get(work.keyframe.index)
+        if text.source == IMPORTED and text.box != keyframe.box:
+            first_box = text.first_box or text.box
+            text = replace(text, first_box=None if first_box == keyframe.box else first_box, fit=None)
         self.found[keyframe.index, text.kind] = replace(
             text,
             frame=keyframe.index,

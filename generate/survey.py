@@ -207,8 +207,13 @@ def _harmless(problem: Problem) -> Problem:
 def _about_imported_text(revision: Revision) -> Iterator[Problem]:
     remedy = "It is left as it is. To generate text for it, use another --run."
     yield warning("imported text", revision.key, "the run has imported text for it", remedy)
+    if moved := sorted({text.frame for text in revision.found.values() if text.first_box}):
+        message = f"the box has changed at {len(moved)} frames, from frame {moved[0]}"
+        yield warning(
+            "imported text for other boxes", revision.key, message, "Its rows are flagged until you review them."
+        )
     if frames := sorted({text.frame for text in revision.unused}):
-        message = f"the box or the picture has changed at {len(frames)} frames, from frame {frames[0]}"
+        message = f"the picture has changed or the target has gone at {len(frames)} frames, from frame {frames[0]}"
         remedy = "That text is left out. Restore them, or import it again if it still holds."
         yield Problem("error", "imported text is stale", str(revision.key), message, remedy)
 

@@ -16,6 +16,7 @@ CHECKER = "google/siglip2-base-patch16-224"
 FLAGS = {
     "off_target": "an image-text model finds that the text does not fit the target",
     "drift": "the kind of object differs from that in the sequence's other texts",
+    "box_changed": "the text was imported for another box",
     "repetitive": "the model repeated itself",
     "cut_off": "the model was stopped, at its token limit or in a loop",
     "too_long": "far too long for a concise text",
@@ -65,6 +66,7 @@ def flags(text: Text, published: str, limits: Thresholds) -> list[str]:
         "off_target": text.fit is not None and text.fit < limits.min_fit,
         "drift": text.drift is not None and text.drift > limits.max_drift,
         "repetitive": _most_repeats(text.raw) > limits.max_repeats,
+        "box_changed": text.first_box is not None,
         "cut_off": text.cut_off,
         "too_long": text.kind == "concise" and len(published.split()) > limits.max_concise_words,
         "mask_fallback": text.mask_source == "box",

@@ -14,7 +14,7 @@ from builders.store.record import FrameId, Header, Record, Text
 _TYPES = {
     "frame": pa.int32(),
     "end_frame": pa.int32(),
-    "box": pa.list_(pa.float64()),
+    **dict.fromkeys(("box", "first_box"), pa.list_(pa.float64())),
     "cut_off": pa.bool_(),
     **dict.fromkeys(("mask_iou", "fit", "drift"), pa.float64()),
 }
@@ -43,7 +43,8 @@ def decode(path: Path) -> tuple[Record, str | None]:
         stored["frames"] = {int(index): FrameId(*each) for index, each in stored.get("frames", {}).items()}
         header = Header(**stored | {"key": Key(*stored["key"])})
         columns = file.read(use_threads=False).to_pydict()
-        columns["box"] = [box and tuple(box) for box in columns["box"]]
+        for name in columns.keys() & {"box", "first_box"}:
+            columns[name] = [box and tuple(box) for box in columns[name]]
         texts = list(map(Text, *(columns[name] for name in _SCHEMA.names if name in columns)))
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
         remedy = "Run the command that made it (generate or import) again: it redoes only this sequence."

@@ -38,6 +38,7 @@ class Text:
         inputs: The digest of every frame and box that it was made from. None likewise.
         drift_among: The digest of the texts that `drift` compared it with.
         retired: Why it is not published: what it was made from has "changed", or an import "replaced" it.
+        first_box: The box for which it was imported, if that has changed since.
     """
 
     kind: str
@@ -62,6 +63,7 @@ class Text:
     inputs: str | None = None
     drift_among: str | None = None
     retired: str | None = None
+    first_box: Box | None = None
 
     @property
     def identity(self) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ from builders.common.errors import Refusal
 from builders.store.recipe import Recipe
 from generate.models.memory import MemoryNeed
 from generate.models.sources import Source
-from generate.presets import Tables
+from generate.presets import Tables, preset
 from generate.target import Describer
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ class Entry:
     """A row of the table of describers.
 
     Attributes:
-        defaults: Its styles, views and sampling, as in a recipe file.
+        defaults: Its styles, views and sampling, as in a recipe file, given the preset that the user named.
         load: Gets a function for the hardware, because only a model that runs here should call it and import torch.
         check: Refuses a recipe that asks for what it cannot do.
         memory_need: If it is so large that free memory is worth checking before a download.
@@ -28,7 +28,7 @@ class Entry:
     """
 
     detect: Callable[[Source], bool]
-    defaults: Callable[[Source], Tables]
+    defaults: Callable[[Source, str | None], Tables]
     load: Callable[[Source, Recipe, Callable[[], "Hardware"]], Describer]
     check: Callable[[Recipe], None] = lambda _: None
     memory_need: Callable[[Source], MemoryNeed | None] = lambda _: None
@@ -36,6 +36,13 @@ class Entry:
 
     def uses_mask(self, recipe: Recipe) -> bool:
         return self.reads_mask or any(view.outline for view in recipe.views.values())
+
+
+def prompt_only_defaults(_: Source, named: str | None) -> Tables:
+    """For a describer whose answer cannot be begun or drawn out for it."""
+    tables = preset("small" if named == "small" else "server")
+    styles = {name: style | {"start": "", "min_new_tokens": 0} for name, style in tables["styles"].items()}
+    return tables | {"styles": styles}
 
 
 def refuse_keys(recipe: Recipe, describer: str, *keys: str) -> None:

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from builders.common.errors import Refusal
 from builders.store.recipe import Recipe
 from generate.describe import views
-from generate.describe.entry import Entry, refuse_keys
+from generate.describe.entry import Entry, prompt_only_defaults, refuse_keys
 from generate.models.sources import CaptionFunction
-from generate.presets import preset
 from generate.target import Caption, Target
 
 
@@ -33,7 +32,7 @@ class FunctionDescriber:
 
 ENTRY = Entry(
     detect=lambda source: source.function is not None,
-    defaults=lambda _: preset("server"),
+    defaults=prompt_only_defaults,
     load=lambda source, recipe, _: FunctionDescriber(source.function, recipe),  # type: ignore[arg-type]
     check=lambda recipe: refuse_keys(recipe, "A function", "start", "min_new_tokens"),
 )

@@ -81,6 +81,11 @@ def test_a_failing_keyframe_costs_only_itself(serve, status):
     assert column("frame") == [0, 2, 4] and {each["number"] for each in server.requests} == {None, 3}
 
 
+def test_the_small_preset_shows_a_served_model_one_plain_crop(serve):
+    command(SERVED, (server := serve()).url, "--preset", "small")
+    assert {len(each["images"]) for each in server.requests} == {1}
+
+
 def test_retry_after_holds_back_every_request(serve):
     server = serve(fault=lambda number, count: (429, {"Retry-After": "0.5"}) if (number, count) == (1, 1) else None)
     command(SERVED, server.url, "--concurrency", "1")

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 _CAPABLE = ("qwen", "gemma3", "internvl", "llava_onevision", "mistral3", "llama4", "glm4v")
 
 
-def _defaults(source: Source) -> Tables:
+def _defaults(source: Source, named: str | None) -> Tables:
     kind = str(read_config(source.folder(weights=False)).get("model_type"))
-    return preset("server" if kind.startswith(_CAPABLE) else "small")
+    return preset("server" if named == "server" or (kind.startswith(_CAPABLE) and named != "small") else "small")
 
 
 def _check(recipe: Recipe) -> None:

@@ -23,7 +23,7 @@ def _is_published(source: Source) -> bool:
     return source.model.kind == "hub" and source.model.id == config.HUB_ID
 
 
-def _defaults(source: Source) -> Tables:
+def _defaults(source: Source, _named: str | None) -> Tables:
     tables = preset("paper")
     return tables | {"sampling": config.inherited_sampling(source.folder(weights=False)) | tables["sampling"]}
 

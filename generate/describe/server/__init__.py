@@ -1,7 +1,7 @@
 """A model on any OpenAI-compatible server: vLLM, SGLang, Ollama, llama.cpp, `transformers serve`."""
 
 from builders.store.recipe import Recipe
-from generate.describe.entry import Entry, refuse_keys
+from generate.describe.entry import Entry, prompt_only_defaults, refuse_keys
 from generate.models.sources import Source
 from generate.presets import preset
 from generate.target import Describer
@@ -17,7 +17,7 @@ def _load(source: Source, recipe: Recipe, _hardware: object) -> Describer:
 
 ENTRY = Entry(
     detect=lambda source: source.server is not None,
-    defaults=lambda _: preset("server"),
+    defaults=prompt_only_defaults,
     load=_load,
     check=lambda recipe: refuse_keys(recipe, "A server", "start", "min_new_tokens"),
 )
