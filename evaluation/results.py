@@ -40,7 +40,7 @@ class Results:
 
     @property
     def oracle_assisted(self) -> bool:
-        return "dense" in (self.condition or self.name.lower())
+        return self.condition.startswith("dense") if self.condition else "dense" in self.name.lower()
 
 
 def find_results(folders: list[Path], keys: list[Key]) -> list[Results]:

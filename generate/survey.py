@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from more_itertools import partition
+
 from builders.benchmarks.discovery import READERS, Selection
 from builders.benchmarks.reader import Entry
 from builders.benchmarks.sequence import Key, Sequence
+from builders.common.cli import say
 from builders.common.errors import Problem, collecting, warning
 from builders.common.streams import mapped_ahead
 from builders.store.history import Membership
@@ -17,6 +20,8 @@ from generate.executor.jobs import Job
 from generate.inspection import inspect, is_current
 from generate.reuse import Revision, Spares
 from generate.whereabouts import Whereabouts, footage_path, place_of, vanished
+
+MANY = 100  # sequences, whose keyframes take some seconds to read
 
 
 @dataclass
@@ -53,12 +58,18 @@ class Surveyor:
 
     def survey(self, entries: list[Entry], own: set[Key]) -> Survey:
         """`own` are the sequences of this shard."""
-        changed = [entry for entry in entries if self._has_changed(entry, entry.key in own) and entry.key in own]
-        looked_at = {entry.key for entry in entries} - (self.found.pending.keys() - own)
+        changed = [entry for entry in entries if self._has_changed(entry, entry.key in own)]
+        others, changed = map(list, partition(lambda entry: entry.key in own, changed))
+        for entry, finished in zip(others, mapped_ahead(self._only_looks_changed, others), strict=True):
+            if finished:
+                del self.found.pending[entry.key]
+        looked_at = {entry.key for entry in entries} - {entry.key for entry in others}
         unseen = [key for key in self.run.sequences() if key not in looked_at]
         if changed and self.selection.own_footage:
             self._note_displaced_imports(unseen)
         revisions: list[Revision] = []
+        if len(changed) >= MANY:
+            say(f"Reading the keyframes of {len(changed):,} new or changed sequences")
         for revision, problems in mapped_ahead(self._revise, changed):
             self.found.problems += problems
             revisions += [revision] if revision else []
@@ -95,6 +106,18 @@ class Surveyor:
             self._settle(key)
             self.found.unchecked += [entry] * (own and record.needs_checks)
         return False
+
+    def _only_looks_changed(self, entry: Entry) -> bool:
+        """For another shard's sequence, which may have been described from another copy of the same files."""
+        record, recipe = self.run.get(entry.key), self.recipes[entry.key.benchmark]
+        if record is None or not record.header.complete or record.header.left:
+            return False
+        with collecting([]):
+            if (sequence := entry.read()).digest != record.header.digest:
+                return False
+            revision = Revision(inspect(sequence, record, recipe), record, recipe)
+            return not revision.missing and not revision.unused
+        return True  # its frames are not on this machine
 
     def _revise(self, entry: Entry) -> tuple[Revision | None, list[Problem]]:
         """Runs in a thread. The annotations are read again, because all of them together would fill the memory."""

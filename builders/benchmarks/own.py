@@ -28,7 +28,7 @@ def find(root: Path, benchmark: str, split: str, long_names: bool, known: frozen
     A sequence is named after its own file or folder. With `long_names`, or if that name is `known`
     already, it is named after its whole path below the root, as in `monday_cam`.
     """
-    root = Path(os.path.abspath(root))  # noqa: PTH100 (`..` must not become a name)
+    root = root.resolve() if ".." in root.parts else root.absolute()
     base = root.parent if root.is_file() else root
     for name, folder_split, footage, boxes, sentence in _walk(root, _listing(root.parent), split):
         long_name = "_".join(footage.relative_to(base).with_suffix("").parts) if footage != base else name

@@ -26,9 +26,10 @@ class Pending(NamedTuple):
     @classmethod
     def read(cls, path: Path) -> "Pending":
         content = path.read_text(errors="replace")
-        if not content.startswith("{"):
+        try:
+            return cls(**json.loads(content))
+        except (ValueError, TypeError):
             return cls(unquote(path.stem), boxes=content)
-        return cls(**json.loads(content))
 
     def encode(self) -> str:
         return json.dumps(self._asdict())

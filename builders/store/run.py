@@ -58,11 +58,12 @@ class Run:
         try:
             if not manifest.exists() or _format(manifest) < FORMAT:
                 write_atomically(manifest, json.dumps({"dtllm_vlt_run": FORMAT}) + "\n")
-            if not children(self.folder / HISTORY):
-                History(births=[Birth(run=uuid.uuid4().hex, time=History().now())]).add_to(self.folder)
-            format_1_decisions.read(self.folder, self.get).add_to(self.folder)
-            for name in format_1_decisions.FILES:
-                (self.folder / name).unlink(missing_ok=True)
+            with self._exclusively():
+                if not children(self.folder / HISTORY):
+                    History(births=[Birth(run=uuid.uuid4().hex, time=History().now())]).add_to(self.folder)
+                format_1_decisions.read(self.folder, self.get).add_to(self.folder)
+                for name in format_1_decisions.FILES:
+                    (self.folder / name).unlink(missing_ok=True)
         except OSError as error:
             raise Refusal(f"Cannot write in {self.folder}: {error.strerror}. Choose another --run.") from None
 
@@ -98,7 +99,7 @@ class Run:
 
     def adopt(self, benchmark: str, recipe: Recipe) -> None:
         """Store a new recipe, or one that only adds to the stored one."""
-        with locked(self.folder / ".recipe.lock", f"{self.folder} stays locked by another command.", wait=60):
+        with self._exclusively():
             self.require(benchmark, recipe)
             stored = self.recipe(benchmark)
             recipe = recipe.changed(checker=recipe.checker or (stored and stored.checker))
@@ -169,6 +170,10 @@ class Run:
         owed = [key for key, note in self.pending().items() if not note.done_in(self.get(key))]
         memberships = self.history().memberships if owed else {}
         return sorted((key for key in owed if memberships.get(key) != "removed"), key=order)
+
+    def _exclusively(self) -> AbstractContextManager[None]:
+        """For the few files that shards share."""
+        return locked(self.folder / ".recipe.lock", f"{self.folder} stays locked by another command.", wait=60)
 
     def _read(self, path: Path) -> Record:
         record, made_with = decode(path)

@@ -129,6 +129,14 @@ def test_a_partial_copy_of_a_known_benchmark_removes_nothing(models):
     assert rows() == before
 
 
+def test_shards_with_their_own_copies_of_the_frames_finish_one_run(models):
+    for number in range(2):
+        for name in ("airplane-1", "airplane-9"):
+            trees.lasot(f"node-{number}", name)
+        command(GENERATE, f"node-{number}", "--shard", f"{number}/2")
+    assert len(column("text")) == len(models.described) == 4
+
+
 def test_a_split_that_was_given_once_stays_and_is_never_published_twice(models):
     clip("footage/cat")
     generate("footage", "--split", "train")

@@ -3,7 +3,6 @@
 from builders.store.recipe import Recipe
 from generate.describe.entry import Entry, prompt_only_defaults, refuse_keys
 from generate.models.sources import Source
-from generate.presets import preset
 from generate.target import Describer
 
 
