@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from tokenizers.implementations import BertWordPieceTokenizer
@@ -24,9 +25,7 @@ class Lengths:
 
     @classmethod
     def of(cls, texts: list[str]) -> "Lengths":
-        pieces: Counter[str] = Counter()
-        for text in texts:
-            pieces.update(text.split())
+        pieces = Counter(chain.from_iterable(map(str.split, texts)))
         # WordPiece never joins across a space, so each distinct piece is tokenised once.
         encodings = _tokenizer().encode_batch(list(pieces), add_special_tokens=False)
         tokens = dict(zip(pieces, map(len, encodings), strict=True))

@@ -13,7 +13,7 @@ from builders.media import masks
 from builders.media.frames import Frame, is_video, loaders
 from builders.media.geometry import Box, Rect, Size
 from builders.media.images import load_reduced
-from builders.store.fingerprints import alike, signature
+from builders.store.fingerprints import shows
 from builders.store.record import Header
 
 WIDE, TALL = 288, 162
@@ -42,7 +42,7 @@ def thumbnails(header: Header, shots: list[Shot], roots: list[Path]) -> Iterator
             else:  # decoded no larger than the close-up needs
                 image, size = load_reduced(frame.path, min(1, TALL / 2 / math.sqrt(rect.area or 1)), at_least=TALL)
             known = header.frames.get(shot.frame)
-            if known and not alike(known.signature, signature(image)):
+            if known and not shows(known, frame.path, image):
                 remedy = "Run `generate` again, to describe the footage as it is now."
                 raise DataError("changed frame", frame.path, "it is not the frame that was described", remedy)
             yield _draw(image, size, rect.inside(size), shot.mask)

@@ -89,9 +89,12 @@ class Annotator:
         return entries
 
     def _prepare(self, benchmark: str, options: Options) -> ModelSet:
-        models = prepare(options, self.run.recipe(benchmark), lambda *call: self.executor.choose_precision(*call))
-        assert models.recipe
+        stored = self.run.recipe(benchmark)
+        models = prepare(options, stored, lambda *call: self.executor.choose_precision(*call))
+        assert models.recipe and models.describer
         self.run.require(benchmark, models.recipe)
+        if stored is None and not models.describer.has_weights:  # so a wrong server is refused before frames are read
+            self.executor.load(replace(models, segmenter=None))
         return models
 
     def _model_set(self, task: Task, benchmark: str) -> ModelSet:

@@ -25,9 +25,8 @@ class Inspection:
     unreadable: tuple[Problem, ...]
 
 
-def is_current(record: Record, sequence: Sequence, recipe: Recipe) -> bool:
+def is_current(header: Header, sequence: Sequence, recipe: Recipe) -> bool:
     """From the annotations and a quick look at the files. No frame is read."""
-    header = record.header
     files_look = _files_look(sequence, header.frames)
     return header.complete and not header.left and header.look == _look(sequence, recipe, files_look)
 
@@ -43,7 +42,7 @@ def inspect(sequence: Sequence, record: Record | None, recipe: Recipe) -> Inspec
             if text.frame < len(located.visible) and located.visible[text.frame]:
                 wanted.setdefault(text.frame, []).append(text.kind)
     unreadable: list[Problem] = []
-    header, work = plan_work(located, plan.header, wanted, recipe, record.header if record else None, unreadable)
+    header, work = plan_work(located, plan.header, wanted, recipe, record, unreadable)
     look = "" if unreadable else _look(sequence, recipe, header.files_look)
     header = replace(header, generated=True, mounted=_is_mounted(sequence), look=look, time=time.time())
     return Inspection(header, plan.official, work, plan.problems, tuple(unreadable))
@@ -54,12 +53,12 @@ def plan_work(
     header: Header,
     wanted: dict[int, list[str]],
     recipe: Recipe | None,
-    earlier: Header | None,
+    earlier: Record | None,
     problems: list[Problem],
 ) -> tuple[Header, tuple[Work, ...]]:
     """The header with the ids of all frames that the `wanted` styles show, and the work for each keyframe.
 
-    Frames are read unless they look as they did to the `earlier` header.
+    Frames are read unless they look as they did to the `earlier` record.
     """
     sequence, styles = located.sequence, recipe.styles if recipe else {}
     offsets = {name: styles[name].frames if name in styles else (0,) for names in wanted.values() for name in names}
@@ -71,9 +70,10 @@ def plan_work(
     files_look = fingerprints.quick_look(
         located.root, sequence.relative_footage, (f.file or "" for f in frames.values())
     )
-    known = earlier.frames if earlier and earlier.files_look == _files_look(sequence, earlier.frames) else {}
+    unchanged = earlier and earlier.header.files_look == _files_look(sequence, earlier.header.frames)
+    known = earlier.header.frames if earlier and unchanged else {}
     ids = {index: known[index] for index, frame in frames.items() if index in known and known[index].file == frame.file}
-    ids |= fingerprints.read_frames(located.root, (frames[index] for index in frames.keys() - ids), problems)
+    ids |= fingerprints.read_frames(located.root, (frames[index] for index in frames.keys() - ids), problems, earlier)
 
     work = []
     for index, each in shown.items():

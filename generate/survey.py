@@ -11,6 +11,7 @@ from builders.benchmarks.sequence import Key, Sequence
 from builders.common.cli import say
 from builders.common.errors import Problem, collecting, warning
 from builders.common.streams import mapped_ahead
+from builders.media.frames import is_video
 from builders.store.history import Membership
 from builders.store.pending import Pending
 from builders.store.recipe import Recipe
@@ -54,6 +55,7 @@ class Surveyor:
         self.memberships = run.history().memberships
         self.found, self.spares, self.whereabouts = Survey(), Spares(), Whereabouts(selection)
         self.displaced_imports: dict[str, list[Record]] = {}  # by the digest of their boxes
+        self.with_retired: list[Key] = []
         self.namesakes = {_folded(key): key for key in run.sequences()}
 
     def survey(self, entries: list[Entry], own: set[Key]) -> Survey:
@@ -68,7 +70,7 @@ class Surveyor:
         if changed and self.selection.own_footage:
             self._note_displaced_imports(unseen)
         revisions: list[Revision] = []
-        if len(changed) >= MANY:
+        if len(changed) >= MANY or any(entry.footage and is_video(entry.footage) for entry in changed):
             say(f"Reading the keyframes of {len(changed):,} new or changed sequences")
         for revision, problems in mapped_ahead(self._revise, changed):
             self.found.problems += problems
@@ -78,33 +80,29 @@ class Surveyor:
             headers |= {each.old.header.key: each.old.header for each in revisions if each.old}
             self.whereabouts.note_moved_roots(revisions, headers)
             revisions = list(filter(self._may_have_its_name, revisions))
-            self._find_departures({entry.key for entry in entries}, revisions)
+        self._find_departures({entry.key for entry in entries}, revisions)
         by_key = {entry.key: entry for entry in changed}
         for revision in revisions:
             self._conclude(by_key[revision.key], revision)
         return self.found
 
     def _has_changed(self, entry: Entry, own: bool) -> bool:
-        key, recipe, record = entry.key, self.recipes[entry.key.benchmark], self.run.get(entry.key)
+        key, recipe, stored = entry.key, self.recipes[entry.key.benchmark], self.run.summary(entry.key)
         footage, elsewhere = "", False
         if entry.footage:
             footage = entry.footage.relative_to(entry.root).as_posix()
-            self.whereabouts.seen[place_of(entry)] = key
-            elsewhere = record is not None and footage_path(record.header.root, record.header.footage) != place_of(
-                entry
-            )
+            self.whereabouts.seen[place := place_of(entry)] = key
+            elsewhere = stored is not None and footage_path(stored.header.root, stored.header.footage) != place
         if self.memberships.get(key) == "removed" and not elsewhere:
             return False
-        if record:
-            self.run.require_made_with(recipe, record)
-            self.spares.add(key, record.retired)
-        self.found.pending[key] = Pending(key.name, str(entry.root), footage, record.header.look if record else None)
+        self.with_retired += [key] * bool(stored and stored.has_retired)
+        self.found.pending[key] = Pending(key.name, str(entry.root), footage, stored.header.look if stored else None)
         with collecting(self.found.problems if own else []):
             sequence = entry.read()
-            if not record or not is_current(record, sequence, recipe):
+            if not stored or not is_current(stored.header, sequence, recipe):
                 return True
             self._settle(key)
-            self.found.unchecked += [entry] * (own and record.needs_checks)
+            self.found.unchecked += [entry] * (own and stored.needs_checks)
         return False
 
     def _only_looks_changed(self, entry: Entry) -> bool:
@@ -123,6 +121,8 @@ class Surveyor:
         """Runs in a thread. The annotations are read again, because all of them together would fill the memory."""
         key, problems, sequence = entry.key, list[Problem](), None
         recipe, record = self.recipes[key.benchmark], self.run.get(key)
+        if record:
+            self.run.require_made_with(recipe, record)
         with collecting(problems):
             sequence = entry.read()
             if record is None and self.selection.own_footage:
@@ -160,6 +160,8 @@ class Surveyor:
     def _borrow(self, revisions: list[Revision], unseen: list[Key]) -> dict[Key, Header]:
         """Returns the headers of the unseen sequences."""
         headers = {}
+        for record in filter(None, map(self.run.get, self.with_retired)):
+            self.spares.add(record.header.key, record.retired)
         for record in filter(None, map(self.run.get, unseen)):
             self.spares.add(record.header.key, (*record.retired, *record.described))
             headers[record.header.key] = record.header
@@ -197,13 +199,19 @@ class Surveyor:
             found.unchecked.append(entry)
 
     def _find_departures(self, present: set[Key], revisions: list[Revision]) -> None:
-        benchmark = self.selection.benchmark
-        records = {key: self.run.get(key) for key in self.run.sequences(benchmark) if key not in present}
-        known: dict[Key, Header | Pending] = {
-            k: note for k, note in self.run.pending(benchmark).items() if k not in present
-        }
-        known |= {key: record.header for key, record in records.items() if record and record.header.left != "moved"}
+        """A known benchmark's sequence leaves only if it has turned up in another split of the same copy."""
         heirs = {donor: revision.key for revision in revisions for donor in revision.donors}
+        known: dict[Key, Header | Pending] = {}
+        if self.selection.own_footage:
+            known |= self.run.pending(self.selection.benchmark)
+            keys = self.run.sequences(self.selection.benchmark)
+        else:
+            headers = (revision.inspection.header for revision in revisions if revision.donors)
+            self.whereabouts.seen |= {footage_path(each.root, each.footage): each.key for each in headers}
+            keys = [key for key, heir in heirs.items() if key._replace(split=heir.split) == heir]
+        records = {key: self.run.get(key) for key in keys if key not in present}
+        known |= {key: record.header for key, record in records.items() if record and record.header.left != "moved"}
+        known = {key: each for key, each in known.items() if key not in present}
         for key, how in self.whereabouts.departures(known, set(heirs)):
             self.found.settled.append(key)
             membership, record = self.memberships.get(key, "auto"), records.get(key)

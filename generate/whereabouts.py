@@ -43,7 +43,7 @@ def vanished(path: Path, mounted: bool = False) -> bool:
 
 def as_the_run_knows(entries: list[Entry], selection: Selection, run: Run) -> list[Entry]:
     """Footage that is reached through a narrower root, or without its earlier --split, stays the same sequence."""
-    headers = (record.header for record in map(run.get, run.sequences(selection.benchmark)) if record)
+    headers = (stored.header for stored in map(run.summary, run.sequences(selection.benchmark)) if stored)
     known = {footage_path(each.root, each.footage): each for each in headers if each.footage and each.left != "moved"}
     keys, found = {entry.key for entry in entries}, []
     for entry in entries:
@@ -65,7 +65,7 @@ def _read_as(entry: Entry, key: Key, root: Path, footage: Path) -> Sequence:
 
 @dataclass
 class Whereabouts:
-    """What one command saw of a benchmark of own footage.
+    """What one command saw of the footage.
 
     Attributes:
         seen: The sequence at each footage path.
@@ -118,7 +118,7 @@ class Whereabouts:
             if path in self.seen:
                 yield key, "moved"
             elif self.selection.is_whole(key.split) and vanished(path, isinstance(known, Header) and known.mounted):
-                if key in donors:
+                if key in donors and (self.selection.own_footage or self._was_read(path)):
                     yield key, "moved"
                 elif self._was_read(path):
                     yield key, "gone"

@@ -130,7 +130,7 @@ def _files(release: Release, options: BuildOptions) -> dict[str, bytes | str]:
 def _signatures(release: Release) -> str:
     splits: dict[str, dict[str, dict[int, str]]] = {}
     for header in release.headers:
-        if frames := {index: frame.signature for index, frame in header.frames.items()}:
+        if frames := {index: frame.signature for index, frame in header.frames.items() if frame.signature}:
             splits.setdefault(f"{header.key.benchmark}/{header.key.split}", {})[header.key.name] = frames
     return json.dumps(splits) + "\n"
 

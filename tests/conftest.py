@@ -10,6 +10,8 @@ from hypothesis import settings
 # Nothing about a dataset may leave this machine.
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+if "PYTEST_XDIST_WORKER" in os.environ:  # two workers with one thread each beat one with two
+    os.environ["OMP_NUM_THREADS"] = str(max(1, os.cpu_count() // 2))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

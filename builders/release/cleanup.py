@@ -6,9 +6,9 @@ from builders.store.record import Text
 
 PHRASE_WORDS = 12
 
-_INVISIBLE = re.compile(r"</s>|[\x00-\x1f\x7f-\x9f]")
+_INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # A stop, a space and a capital; but not after an initial or a title, as in "the U.S. Army" or "Mr. Bean".
-_SENTENCE_BREAK = re.compile(r"""(?:(?<=[.!?])|(?<=[.!?]["']))(?<![A-Z]\.)(?<![MDS][rst]\.) (?=[A-Z])""")
+_SENTENCE_BREAK = re.compile(r""" (?=[A-Z])(?:(?<=[.!?] )|(?<=[.!?]["'] ))(?<![A-Z]\. )(?<![MDS][rst]\. )""")
 _FINISHED = re.compile(r"""[.!?]["']?$""")
 
 _PICTURE = r"(?:image|picture|photo|photograph|frame|crop|close-up|screenshot)"
@@ -73,7 +73,7 @@ def clean(text: Text) -> str:
 
 
 def sentences(raw: str) -> list[str]:
-    line = " ".join(_INVISIBLE.sub(" ", raw).split())
+    line = " ".join((raw if raw.isprintable() else _INVISIBLE.sub(" ", raw)).replace("</s>", " ").split())
     return _SENTENCE_BREAK.split(line) if any(map(str.isalnum, line)) else []
 
 

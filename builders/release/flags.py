@@ -86,6 +86,8 @@ def text_flags(text: Text, limits: Thresholds) -> set[str]:
 def _most_repeats(raw: str, run: int = 5) -> int:
     """How often the commonest run of five words occurs, or one word follows itself."""
     words = raw.lower().replace(",", " ").split()
+    if len(words) - len(set(words)) < run and not any(map(operator.eq, words, words[1:])):  # most texts
+        return 1
     runs = list(zip(*(words[start:] for start in range(run)), strict=False))
     stutter = sum(map(operator.eq, words, words[1:])) + 1
     return max(stutter, 1 if len(set(runs)) == len(runs) else max(Counter(runs).values()))

@@ -4,15 +4,16 @@ import hashlib
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from builders.common.errors import Problem, collecting
-from builders.media.frames import Frame, is_video, loaders
-from builders.media.images import Loader, load_reduced
+from builders.common.errors import DataError, Problem, collecting
+from builders.media.frames import is_video, loaders
+from builders.media.images import load_reduced
 from builders.store.plan import Keyframe
-from builders.store.record import FrameId, digest
+from builders.store.record import FrameId, Record, digest
 
 SIGNATURE_SIDE = 4
 TOLERANCE = 8  # of 255: the mean difference in a colour channel that another encoding may cause
@@ -28,14 +29,39 @@ def quick_look(root: str, footage: str, files: Iterable[str]) -> str:
     return digest(root, seen)
 
 
-def read_frames(root: str, frames: Iterable[Keyframe], problems: list[Problem]) -> dict[int, FrameId]:
-    """The ids of those that can be decoded."""
+def read_frames(
+    root: str, frames: Iterable[Keyframe], problems: list[Problem], earlier: Record | None = None
+) -> dict[int, FrameId]:
+    """The ids of those that can be decoded. An image file that the `earlier` record vouches for is only hashed."""
     ordered, found = sorted(frames, key=lambda each: each.index), {}
+    signatures = {each.content: each.signature for each in earlier.header.frames.values()} if earlier else {}
+    # Format 1 described these without noting them. Only the first and the last need a signature.
+    unnoted = set(list(earlier.by_frame)[1:-1]) if earlier and not signatures else set()
     places = [each.under(root) for each in ordered]
     for keyframe, place, load in zip(ordered, places, loaders(places), strict=True):
         with collecting(problems):
-            found[keyframe.index] = FrameId(keyframe.file or "", *_identify(place, load))
+            if is_video(place.path):  # known by its pixels, so that cutting or remuxing the file keeps its text
+                image = load()
+                content, tiny = hashlib.sha256(image.tobytes()).hexdigest()[:16], signature(image)
+            elif (content := file_content(place.path)) in signatures or keyframe.index in unnoted:
+                tiny = signatures.get(content, "")
+            else:
+                tiny = signature(load_reduced(place.path, at_least=8 * SIGNATURE_SIDE)[0])
+            found[keyframe.index] = FrameId(keyframe.file or "", content, tiny)
     return found
+
+
+def file_content(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError as error:
+        raise DataError("unreadable frame", path, str(error.strerror), "Restore the file and run again.") from None
+
+
+def shows(known: FrameId, path: Path, image: Image.Image) -> bool:
+    """Whether `image`, from `path`, is that frame."""
+    return alike(known.signature, signature(image)) if known.signature else known.content == file_content(path)
 
 
 def signature(image: Image.Image) -> str:
@@ -58,13 +84,3 @@ def inputs(frames: dict[int, Keyframe], ids: dict[int, FrameId], origin: int) ->
         box = frame.box and [float(frame.box[0] - origin), float(frame.box[1] - origin), *map(float, frame.box[2:])]
         parts.append((offset, ids[frame.index].content, box))
     return digest(parts)
-
-
-def _identify(frame: Frame, load: Loader) -> tuple[str, str]:
-    """A video's frame is known by its pixels, so that cutting or remuxing the file keeps its text."""
-    if is_video(frame.path):
-        image = load()
-        content = ascii(image.size).encode() + image.tobytes()
-    else:
-        image, content = load_reduced(frame.path, at_least=8 * SIGNATURE_SIDE)[0], frame.path.read_bytes()
-    return hashlib.sha256(content).hexdigest()[:16], signature(image)

@@ -72,7 +72,7 @@ class Text:
 
 
 class FrameId(NamedTuple):
-    """A frame's file, the digest of its content, and a tiny picture that survives re-encoding."""
+    """A frame's file, the digest of its content, and a tiny picture that survives re-encoding, if known."""
 
     file: str
     content: str

@@ -13,7 +13,7 @@ from builders.benchmarks.discovery import order
 from builders.benchmarks.sequence import SPLITS, Key
 from builders.common.errors import DataError, Refusal
 from builders.common.files import children, locked, subfolders, write_atomically
-from builders.store.encoding import decode, encode
+from builders.store.encoding import Summary, decode, encode, summarise
 from builders.store.format_1 import decisions as format_1_decisions
 from builders.store.format_1 import recipe as format_1_recipe
 from builders.store.format_1 import record as format_1_record
@@ -133,6 +133,14 @@ class Run:
             record = self._read(self._path(key, ".parquet"))
             return record if record.header.key == key else None  # some file systems ignore case
         return None
+
+    def summary(self, key: Key) -> Summary | None:
+        """Like `get`, but quicker."""
+        with suppress(FileNotFoundError, DataError):
+            if summary := summarise(self._path(key, ".parquet")):
+                return summary if summary.header.key == key else None
+        record = self.get(key)
+        return Summary(record.header, record.needs_checks, bool(record.retired)) if record else None
 
     def put(self, record: Record) -> None:
         write_atomically(self._path(record.header.key, ".parquet"), encode(record))

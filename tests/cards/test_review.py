@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from pathlib import Path
@@ -7,6 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from tests import trees
 from tests.conftest import command
+from tests.generate.test_command import rows
 from tests.stand_ins import GENERATE
 
 MARKUP = '</script><img src=x onerror="document.title=1"><b>{{ 7*7 }}</b>'
@@ -64,6 +66,30 @@ def test_filter_edit_reload_and_save(models, page, load):
     page.evaluate("localStorage.clear()")
     page.reload()
     assert "Reviewed: 3" in page.inner_text("#status")
+
+
+def test_unsaved_verdicts_belong_to_the_run_and_not_to_its_path(models, page):
+    def reviewed(run):
+        command("cards review --run", run)
+        page.goto(Path("review.html").absolute().as_uri())
+        return page.inner_text("#status").rpartition(" ")[2]
+
+    command(GENERATE, trees.otb())
+    assert reviewed("dtllm-vlt-run") == "0"
+    page.keyboard.press("r")
+    shutil.move("dtllm-vlt-run", "moved")
+    command(GENERATE, "OTB", "--overwrite")
+    assert (reviewed("dtllm-vlt-run"), reviewed("moved")) == ("0", "1")
+
+    # A verdict that a page of format 1 left in the browser.
+    place = {"benchmark": "otb99", "split": "test", "sequence": "Biker", "frame": 2, "style": "concise"}
+    older = json.dumps(place | {"original": "image 3", "verdict": "edit", "text": "a biker"})
+    page.evaluate("older => localStorage.setItem(`dtllm-vlt ${data.format1Run} x`, older)", older)
+    assert reviewed("moved") == "2"
+    with page.expect_download() as download:
+        page.click("#save")
+    command("hub build --run moved --out out --corrections", download.value.path())
+    assert [row["text"] for row in rows("out")["otb99_dense_concise", "test"]] == ["a biker"]
 
 
 def test_the_page_is_never_put_over_other_files_or_into_a_dataset(models):

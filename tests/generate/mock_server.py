@@ -17,10 +17,11 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, fault=lambda *_: None, key=None, seconds=0, at_once=1000, any_name=False):
+    def __init__(self, fault=lambda *_: None, key=None, seconds=0, at_once=1000, any_name=False, wait_for=0):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.fault, self.key, self.seconds, self.at_once, self.any_name = fault, key, seconds, at_once, any_name
+        self.wait_for, self.full = wait_for, threading.Event()  # no answer is given before so many are waiting
         self.requests, self.running, self.most, self.lock = [], 0, 0, threading.Lock()
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
 
@@ -63,6 +64,10 @@ class Handler(BaseHTTPRequestHandler):
             server.most = max(server.most, server.running)
         if fault:
             return self.reply(fault[0], {"error": {"message": "trouble"}}, fault[1]) if fault[0] else None
+        if server.most >= server.wait_for:
+            server.full.set()
+        if number is not None and not server.full.wait(30):
+            server.full.set()
         time.sleep(server.seconds)
         with server.lock:
             server.running -= 1

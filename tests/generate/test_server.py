@@ -52,7 +52,7 @@ def test_a_served_model_sees_the_outlined_frame_and_a_crop_without_torch_or_a_tr
 def test_a_wrong_address_key_or_name_is_refused_before_any_work(serve, monkeypatch):
     def refusal(*arguments):
         message = command(SERVED, *arguments, status=2).stderr
-        assert not Path("dtllm-vlt-run/lasot").exists()
+        assert not Path("dtllm-vlt-run").exists()
         return message
 
     with socket.socket() as closed:
@@ -96,7 +96,7 @@ def test_retry_after_holds_back_every_request(serve):
 @pytest.mark.parametrize(("at_once", "most"), [(1000, 64), (2, 2)])
 def test_a_server_is_filled_but_not_overrun(serve, at_once, most):
     trees.lasot(count=140 if most == 64 else 60)
-    server = serve(seconds=1.5 if most == 64 else 0.02, at_once=at_once)
+    server = serve(seconds=0.02, at_once=at_once, wait_for=most)
     command(SERVED, server.url)
     assert server.most == most and len(column("text")) == (70 if most == 64 else 30)
 

@@ -46,7 +46,7 @@ def test_exactly_what_changed_is_redone_and_what_comes_back_is_not(pets):
 
 
 def test_an_unchanged_run_reads_no_frame(pets, monkeypatch):
-    monkeypatch.setattr("builders.store.fingerprints._identify", lambda *_: pytest.fail("read a frame"))
+    monkeypatch.setattr("builders.store.fingerprints.file_content", lambda *_: pytest.fail("read a frame"))
     generate()
     trees.write("footage/test/cat/../cat.nlp.txt", "a cat")
     generate()
@@ -127,6 +127,14 @@ def test_a_partial_copy_of_a_known_benchmark_removes_nothing(models):
     Path("LaSOT/airplane/airplane-1/img/00000003.jpg").unlink()
     command(GENERATE, "LaSOT")
     assert rows() == before
+
+
+def test_a_known_benchmarks_sequence_is_not_published_in_two_splits(models):
+    trees.tnl2k("TNL2K/test/clip")
+    command(GENERATE, "TNL2K")
+    os.renames("TNL2K/test/clip", "TNL2K/train/clip")
+    command(GENERATE, "TNL2K")
+    assert {split for _, split in rows()} == {"train"} and len(models.described) == 2
 
 
 def test_shards_with_their_own_copies_of_the_frames_finish_one_run(models):
