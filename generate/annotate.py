@@ -16,7 +16,6 @@ from builders.common.errors import Problem, Refusal
 from builders.release.flags import CHECKER
 from builders.store.recipe import ModelId, Recipe
 from builders.store.run import Run
-from generate import revisits
 from generate.executor.jobs import Executor, Job, ModelSet, Task
 from generate.models.sources import Source, resolve
 from generate.options import Options
@@ -24,8 +23,10 @@ from generate.progress import progress
 from generate.recipes import prepare
 from generate.saving import Saver
 from generate.shards import Shard
-from generate.survey import Survey, Surveyor
-from generate.whereabouts import as_the_run_knows
+from generate.survey import revisits
+from generate.survey.findings import Findings
+from generate.survey.places import as_the_run_knows
+from generate.survey.surveyor import Surveyor
 
 _DOING = {"describe": "Describing", "check": "Checking", "retry": "Retrying"}
 
@@ -75,11 +76,8 @@ class Annotator:
             self._revisit("check", entries)
 
     def _discover(self, selection: Selection) -> list[Entry]:
-        known = (
-            frozenset(key.name for key in self.run.sequences(selection.benchmark))
-            if selection.own_footage
-            else frozenset()
-        )
+        stored = self.run.sequences(selection.benchmark) if selection.own_footage else []
+        known = frozenset(key.name for key in stored)
         entries, problems = discover(replace(selection, known=known))
         entries = as_the_run_knows(entries, selection, self.run) if known else entries
         for (benchmark, split), count in Counter(entry.key[:2] for entry in entries).items():
@@ -110,7 +108,7 @@ class Annotator:
                 raise Refusal(f"{refusal}\nThat model checks the text; --no-checks goes on without it.") from None
         return replace(models, checker=self.checkers[pinned])
 
-    def _begin(self, found: Survey, recipes: dict[str, Recipe]) -> None:
+    def _begin(self, found: Findings, recipes: dict[str, Recipe]) -> None:
         """In an order that any interruption may cut short."""
         for key, note in found.pending.items():
             self.run.mark_pending(key, note)

@@ -18,8 +18,8 @@ from builders.store.recipe import ModelId, Recipe
 from builders.store.record import Record, Text, noting_drift
 from builders.store.run import Run
 from generate.demo import FOLDER
-from generate.inspection import inspect
 from generate.presets import preset
+from generate.survey.inspection import inspect
 
 SEQUENCES, FRAMES = 3619, 1750  # 6.3M frames, 65K keyframes and 141K rows
 TEST_SHARE = 9  # one sequence in nine: 0.7M frames, as in LaSOT's test split

@@ -1,11 +1,14 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from builders.common.errors import Refusal
 from builders.release.cleanup import PHRASE_WORDS, clean, subject
-from builders.release.flags import Thresholds, flags
+from builders.release.flags import Thresholds, flags, set_thresholds
 from builders.store.record import Text
+from builders.store.run import Run
 
 
 def cleaned(raw, style, view, cut_off):
@@ -131,4 +134,4 @@ def test_flags(change, expected):
 @pytest.mark.parametrize("setting", ["min_fit", "fit=1", "min_fit=x", "min_fit=nan"])
 def test_a_bad_threshold_lists_the_names(setting):
     with pytest.raises(Refusal, match="max_drift"):
-        Thresholds.parse([setting])
+        set_thresholds(Run(Path("run")), [setting])

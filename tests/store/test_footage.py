@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import builders
-from generate.whereabouts import vanished
+from generate.survey.places import vanished
 from tests import trees
 from tests.conftest import command, finished, python
 from tests.generate.test_command import column, rows
@@ -116,6 +116,15 @@ def test_a_narrowed_command_or_an_unplugged_disk_removes_nothing(pets):
     assert rows() == before
     Path("mount").mkdir()
     assert vanished(Path("mount/cat")) and not vanished(Path("mount/cat"), mounted=True)
+
+
+def test_copying_one_clip_off_a_disk_that_is_then_unplugged_removes_nothing(pets):
+    shutil.copytree("footage/test/cat", "laptop/cat")
+    clip("laptop/other", 200)
+    shutil.copy("footage/test/dog/0000.png", "laptop/other")  # one frame in common
+    Path("footage").rename("unplugged")
+    generate("laptop")
+    assert texts() == {"test/cat": CAT, "test/dog": DOG, "test/other": ["image 100", "image 202"]}
 
 
 def test_a_partial_copy_of_a_known_benchmark_removes_nothing(models):

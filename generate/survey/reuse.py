@@ -1,5 +1,6 @@
 """Give each wanted text one that is stored, wherever in the run, if it was made from the same things."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -7,7 +8,7 @@ from builders.benchmarks.sequence import Key
 from builders.store.recipe import Recipe
 from builders.store.record import IMPORTED, Record, Text
 from generate.executor.jobs import Job, Work
-from generate.inspection import Inspection, fits
+from generate.survey.inspection import Inspection, fits
 
 
 class Spares:
@@ -30,14 +31,14 @@ class Revision:
 
     Attributes:
         found: The texts that it has, by frame and style.
-        donors: The other sequences that some of them came from.
+        origins: How many of them were published by each other sequence.
     """
 
     inspection: Inspection
     old: Record | None
     recipe: Recipe
     found: dict[tuple[int, str], Text] = field(default_factory=dict)
-    donors: set[Key] = field(default_factory=set)
+    origins: Counter[Key] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
         """Take its own texts: those in their place, and then those whose frame has shifted."""
@@ -53,8 +54,7 @@ class Revision:
                 self._take(text, work[text.frame])
         own.add(self.key, (*retired, *self.old.described))
         self.borrow(own)
-        if self.found and self.old.header.key != self.key:
-            self.donors.add(self.old.header.key)
+        self.origins = Counter({self.old.header.key: len(self.found)})
 
     @property
     def unused(self) -> list[Text]:
@@ -64,6 +64,12 @@ class Revision:
     @property
     def is_mostly_the_same(self) -> bool:
         return bool(self.old and self.old.described and 2 * len(self.unused) <= len(self.old.described))
+
+    @property
+    def donors(self) -> set[Key]:
+        """The other sequence that this one is mostly made of. One shared frame, such as a black one, says nothing."""
+        wanted = sum(len(work.styles) for work in self.inspection.work)
+        return {key for key, count in self.origins.items() if 2 * count > wanted} - {self.key}
 
     @property
     def missing(self) -> list[Work]:
@@ -81,7 +87,7 @@ class Revision:
             for style in work.styles:
                 if spare := spares.find(self.recipe.digests[style], work.inputs[style]):
                     self._take(spare[1], work)
-                    self.donors |= {spare[0]} - {self.key}
+                    self.origins[spare[0]] += not spare[1].retired
 
     def job(self) -> Job:
         """The record as it stands now, and the work that is left."""
@@ -98,6 +104,8 @@ class Revision:
 
     def _holds(self, text: Text, work: Work) -> bool:
         """Imported text cannot be made again, so it outlasts a change to its box, with a flag."""
+        if text.retired and not work.inputs[text.kind]:  # its frame cannot be read, and was another when last seen
+            return False
         if text.source != IMPORTED:
             return text.recipe == self.recipe.digests.get(text.kind) and fits(text, work)
         frame = self.inspection.header.frames.get(text.frame)

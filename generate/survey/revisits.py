@@ -11,7 +11,7 @@ from builders.store.plan import locate
 from builders.store.record import Record
 from builders.store.run import Run
 from generate.executor.jobs import Job
-from generate.inspection import fits, plan_work
+from generate.survey.inspection import fits, plan_work
 
 Wanted = dict[int, list[str]]  # styles by frame
 
