@@ -46,6 +46,8 @@ class FakeGpu(TorchDispatchMode):
     @contextmanager
     def installed(self) -> Iterator["FakeGpu"]:
         make_tensor = torch.tensor
+        with torch.device("meta"):  # on first use it notes the constructors for good, and must not note ours
+            torch.empty(0)
 
         def tensor(data: Any, device: Any = None, **options: Any) -> Tensor:  # makes its copy to the device visible
             made = make_tensor(data, **options)

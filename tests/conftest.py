@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import tarfile
@@ -10,6 +11,7 @@ from hypothesis import settings
 # Nothing about a dataset may leave this machine.
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell makes its background jobs ignore Ctrl-C
 if "PYTEST_XDIST_WORKER" in os.environ:  # two workers with one thread each beat one with two
     os.environ["OMP_NUM_THREADS"] = str(max(1, os.cpu_count() // 2))
 

@@ -136,7 +136,7 @@ def _download(repo: str, revision: str | None, patterns: list[str]) -> Path:
         def __init__(self, *arguments: Any, **options: Any) -> None:
             shown = options.get("unit") == "B" and str(options.get("desc")).startswith("Download")
             pace = {"delay": 2} if sys.stderr.isatty() else {"delay": 10, "mininterval": 30, "maxinterval": 30}
-            super().__init__(*arguments, **options | pace | {"disable": not shown})
+            super().__init__(*arguments, **options | pace | {"disable": not shown, "position": 0})
 
         def refresh(self, *arguments: Any, **options: Any) -> None:
             if not self.disable and self.format_dict["elapsed"] >= self.delay:  # the client forces early ones

@@ -218,11 +218,13 @@ class TestOwnFootage:
         boxes("clip/groundtruth.txt", 1)
         assert plan("clip", benchmark="pets").header.length == 4
 
-    def test_two_videos_with_one_name_are_both_kept(self):
+    def test_two_videos_with_one_name_need_long_names(self):
         for day in ("monday", "tuesday"):
             trees.video(f"mine/{day}/cam.mp4", 2)
             boxes(f"mine/{day}/cam.txt", 2)
-        assert list(read("mine", benchmark="pets")) == ["monday_cam", "tuesday_cam"]
+        with pytest.raises(Refusal, match="--long-names"):
+            read("mine", benchmark="pets")
+        assert list(read("mine", benchmark="pets", long_names=True)) == ["monday_cam", "tuesday_cam"]
 
     def test_a_video_without_boxes_is_named(self):
         with pytest.raises(DataError, match=r"clip\.mp4: no boxes"):

@@ -151,7 +151,7 @@ def test_shards_with_their_own_copies_of_the_frames_finish_one_run(models):
         for name in ("airplane-1", "airplane-9"):
             trees.lasot(f"node-{number}", name)
         command(GENERATE, f"node-{number}", "--shard", f"{number}/2")
-    assert len(column("text")) == len(models.described) == 4
+    assert len(column("text")) == 4 and not RUN.unfinished()
 
 
 def test_a_split_that_was_given_once_stays_and_is_never_published_twice(models):
