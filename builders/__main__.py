@@ -81,12 +81,13 @@ def import_(
 def export(
     dataset: Annotated[str, typer.Argument(help="A dataset folder, or OWNER/NAME on the Hub.", metavar="DATASET")],
     out: Annotated[Path, typer.Option(help="A new folder, or an earlier export to replace.", metavar="DIR")],
+    skip_flagged: cli.SkipFlagged = False,
 ) -> None:
     """Write the text files that trackers read, and a reader for them that needs nothing but Python 3.8."""
     from builders.release.dataset import Dataset
     from builders.release.exporting import export
 
-    cli.say(f"Wrote {export(Dataset.open(dataset), out):,} files to {out}.")
+    cli.say(f"Wrote {export(Dataset.open(dataset, skip_flagged=skip_flagged), out):,} files to {out}.")
 
 
 @app.command()

@@ -33,6 +33,7 @@ def run(
     split: Split = "test",
     sequences: cli.Sequences = "*",
     seed: Annotated[int, typer.Option(help="For the shuffled control.", metavar="N")] = 0,
+    skip_flagged: cli.SkipFlagged = False,
 ) -> None:
     """Track a split under each granularity, a neutral text and shuffled text. Run it again to resume."""
     from builders.benchmarks.discovery import Selection
@@ -42,7 +43,7 @@ def run(
     from evaluation.results import in_condition_order
     from evaluation.scoring import read_split
 
-    texts = Dataset.open(dataset)
+    texts = Dataset.open(dataset, skip_flagged=skip_flagged)
     videos = read_split(Selection((root,), benchmark, split, sequences, known=texts.names(benchmark)))
     benchmark, split, _ = videos[0].key
     held = read_conditions(texts, benchmark, split, [video.key.name for video in videos], seed)
@@ -56,7 +57,7 @@ def run(
         cli.say(f"{model.short_name} has no set_text, so text that changes during a video is left out.")
         names = [name for name in names if not name.startswith(("dense", "official_"))]
     folder = out / model.short_name / f"{benchmark}_{split}"
-    problems = tracking.run(model, videos, {name: held[name] for name in names}, folder)
+    problems = tracking.run(model, videos, {name: held[name] for name in names}, folder, skip_flagged)
     cli.report(problems)
     cli.say(f"Results are in {folder}. Give that folder to `python -m evaluation score`.")
     cli.exit_if_failed(problems)

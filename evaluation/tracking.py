@@ -65,15 +65,20 @@ class Tracker:
         return boxes
 
 
-def run(tracker: Tracker, sequences: list[Sequence], conditions: dict[str, Texts], out: Path) -> list[Problem]:
-    """Write `out/<condition>/<sequence>.txt`. A result is kept unless its tracker, boxes or text have changed."""
+def run(
+    tracker: Tracker, sequences: list[Sequence], conditions: dict[str, Texts], out: Path, skipped: bool = False
+) -> list[Problem]:
+    """Write `out/<condition>/<sequence>.txt`. A result is kept unless its tracker, boxes or text have changed.
+
+    `skipped` says that flagged texts were left out, so that a sequence may have none.
+    """
     problems: list[Problem] = []
     with locked(out / ".lock", f"Another command is writing {out}."):
         for number, sequence in enumerate(sequences, 1):
             name, boxes = sequence.key.name, None
             for condition, texts in conditions.items():
                 with collecting(problems):
-                    updates = _updates(sequence, condition, texts, problems) if tracker.reads_text else []
+                    updates = _updates(sequence, condition, texts, skipped, problems) if tracker.reads_text else []
                     inputs = hashlib.sha256(ascii((tracker.name, sequence.digest, updates)).encode()).hexdigest()
                     result, note = out / condition / f"{name}.txt", out / condition / ".inputs" / name
                     if result.exists() and not note.exists():
@@ -90,13 +95,16 @@ def run(tracker: Tracker, sequences: list[Sequence], conditions: dict[str, Texts
     return problems
 
 
-def _updates(sequence: Sequence, condition: str, texts: Texts, problems: list[Problem]) -> list[tuple[int, str]]:
-    if sequence.key.name in texts:
-        return texts.updates(sequence.key.name)
-    if condition != "official":
+def _updates(
+    sequence: Sequence, condition: str, texts: Texts, skipped: bool, problems: list[Problem]
+) -> list[tuple[int, str]]:
+    updates = texts.updates(sequence.key.name) if sequence.key.name in texts else []
+    if not updates and condition != "official" and not skipped:
         raise DataError("no text", sequence.key, f"the dataset has no {condition} text for it", "Generate it first.")
-    problems.append(warning("no official text", sequence.key, "it has none", f"The tracker is told {NEUTRAL!r}."))
-    return []
+    if not updates or updates[0][0] > sequence.visible.argmax():
+        message = f"it has none before frame {updates[0][0]}" if updates else "it has none"
+        problems.append(warning(f"no {condition} text", sequence.key, message, f"The tracker is told {NEUTRAL!r}."))
+    return updates
 
 
 @contextmanager

@@ -27,6 +27,7 @@ Sequences = Annotated[str, typer.Option(help="Only sequences whose name matches.
 Every = Annotated[int, typer.Option(min=1, help="Frames between keyframes.", metavar="N")]
 LongNames = Annotated[bool, typer.Option("--long-names", help="Name own footage after its whole path, as monday_cam.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a dataset folder that another run built.")]
+SkipFlagged = Annotated[bool, typer.Option("--skip-flagged", help="The text before a flagged one stays in force.")]
 AnnotationsOnly = Annotated[bool, typer.Option("--annotations-only", help="Do not look for frames.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON on standard output.")]
 FrameRoots = Annotated[

@@ -38,7 +38,9 @@ class DtllmVlt(datasets.ArrowBasedBuilder):
         parts = [part for part in dataset.parts(config) if split in (None, part.split)]
         if not parts:
             raise Refusal(f"{config} has no split {split!r}: {[part.split for part in dataset.parts(config)]}.")
-        self.tables = {part.split: dataset.table(part) for part in parts}
+        self.tables = {part.split: table for part in parts if len(table := dataset.table(part))}
+        if not (parts := [part for part in parts if part.split in self.tables]):
+            raise Refusal(f"Every row of {config} is flagged, so skip_flagged leaves none.")
         self.frames = {part.split: find_frames(dataset, part, self.tables[part.split], frames) for part in parts}
         if parts[0].benchmark not in READERS or parts[0].granularity not in GRANULARITIES:
             self.BUILDER_CONFIGS = []  # so that the library makes a config for the user's own benchmark or style
@@ -82,6 +84,7 @@ def load(
     frames: str | Path,
     split: str | None = None,
     streaming: bool = False,
+    skip_flagged: bool = False,
     **options: Any,
 ) -> Any:
     """Like `datasets.load_dataset`, with each row's frame as `image`.
@@ -89,13 +92,16 @@ def load(
     Args:
         dataset: A dataset folder, or `OWNER/NAME` on the Hub.
         frames: Your copy of the benchmark, in any layout that `python -m builders check` accepts.
+        skip_flagged: Leave out flagged rows. The dense text before each stays in force.
         options: For `datasets.DatasetBuilder`, such as `cache_dir`.
 
     Raises:
         FileNotFoundError: Naming the frames that are missing, before any row is read.
         builders.Refusal: For an unknown dataset, config or split, or frames that are not those the text is about.
     """
-    builder = DtllmVlt(Dataset.open(dataset), config, Path(frames).expanduser().absolute(), split, **options)
+    builder = DtllmVlt(
+        Dataset.open(dataset, skip_flagged=skip_flagged), config, Path(frames).expanduser().absolute(), split, **options
+    )
     if streaming:
         return builder.as_streaming_dataset(split)
     builder.download_and_prepare()

@@ -11,9 +11,13 @@ _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SENTENCE_BREAK = re.compile(r""" (?=[A-Z])(?:(?<=[.!?] )|(?<=[.!?]["'] ))(?<![A-Z]\. )(?<![MDS][rst]\. )""")
 _FINISHED = re.compile(r"""[.!?]["']?$""")
 
-_PICTURE = r"(?:image|picture|photo|photograph|frame|crop|close-up|screenshot)"
+_PICTURE = r"(?:image|picture|photo|photograph|close-up|screenshot)"
 _KIND_OF_PICTURE = r"(?:(?:black and white|black-and-white|blurry|blurred|close-up|cartoon|color|grainy),? )*"
 _THE_PICTURE = rf"(?:the|this) {_KIND_OF_PICTURE}{_PICTURE}\b(?! (?:of|frame)\b)"
+# A frame or a crop is the picture only where something is placed in it: a bicycle has a frame, and a field a crop.
+_THE_PICTURE = (
+    rf"(?:{_THE_PICTURE}|(?:(?<=side of )|(?<=center of )|(?<=middle of )|(?<=corner of ))the (?:frame|crop)\b)"
+)
 _THIS_PICTURE = rf"(?:{_THE_PICTURE}|(?<=in )an? {_KIND_OF_PICTURE}{_PICTURE}(?=[.,]|$))"
 _PLACE = (
     r"(?:(?:top|bottom|upper|lower|far|left|right)[ -])*(?:cent(?:er|re)|middle|side|corner|left|right|top|bottom|edge)"
@@ -41,8 +45,7 @@ _OUTLINED = re.compile(
     re.IGNORECASE,
 )
 
-_COPULA = re.compile(r" (?:is|are) (?=\w+(?:ing|ed)\b|(?:in|on|at|shown|seen)\b)")
-_SECOND_ATTRIBUTE = re.compile(r" and (?:an? [\w-]+(?: \w+)?|\w+s)(?= \w+ing (?:in|on|at|an?)\b)")
+_COPULA = re.compile(r"(?<!that)(?<!which)(?<!who) (?:is|are) (?=\w+ing\b|\w\w+ed\b|(?:in|on|at|shown|seen)\b)")
 _JOINTS = frozenset(
     ["and", "while", "with", "in", "on", "at", "by", "near", "under", "behind", "against", "as", "that", "which"]
 )
@@ -50,6 +53,7 @@ COLOURS = frozenset(
     ["black", "white", "gray", "grey", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown"]
 )
 _VERBS = frozenset(["is", "are", "appears", "stands", "sits", "performs"])
+_NOUNS_IN_ING = re.compile(r"[^aeiouy]*ing|building|ceiling|painting|drawing|clothing|railing|awning|duckling")
 _DANGLING = _JOINTS | {"a", "an", "the", "of", "to", "is", "are", "being", "front", "next", "its", "his", "her"}
 _DANGLING |= {"standing", "sitting", "lying", "looking", "wearing", "holding"}
 
@@ -103,8 +107,6 @@ def _without_picture(said: list[str]) -> list[str]:
 def _phrase(sentence: str) -> str:
     """`A bear is swimming in the water.` becomes `a bear swimming in the water`."""
     words = _COPULA.sub(" ", sentence.rstrip(". "), count=1).split()
-    if len(words) > PHRASE_WORDS:  # where it is matters more than a second attribute
-        words = _SECOND_ATTRIBUTE.sub("", " ".join(words), count=1).split()
     if len(words) > PHRASE_WORDS:
         words = words[: max((n for n in range(3, PHRASE_WORDS + 1) if _may_end(words, n)), default=PHRASE_WORDS)]
         while len(words) > 2 and words[-1] in _DANGLING:
@@ -131,5 +133,6 @@ def subject(line: str) -> str:
 def _ends_subject(before: str, word: str, after: str) -> bool:
     if before in COLOURS or before in ("large", "small", "and"):  # an adjective is followed by more
         return False
-    verb = word.endswith("ing") or (word.endswith("ed") and after in _JOINTS) or word in _VERBS
+    participle = word.endswith("ing") and not _NOUNS_IN_ING.fullmatch(word)
+    verb = participle or (word.endswith("ed") and after in _JOINTS) or word in _VERBS
     return verb or word in _JOINTS

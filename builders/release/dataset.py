@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -36,11 +37,14 @@ def listed_files(card: str) -> dict[Part, str]:
 
 @dataclass(frozen=True)
 class Dataset:
+    """With `skip_flagged`, its tables lack the flagged rows, and the text before each stays in force."""
+
     folder: Path
     files: dict[Part, str]
+    skip_flagged: bool = False
 
     @classmethod
-    def open(cls, name: str | Path) -> "Dataset":
+    def open(cls, name: str | Path, *, skip_flagged: bool = False) -> "Dataset":
         """A folder, or `OWNER/NAME` or `OWNER/NAME@REVISION` on the Hub."""
         folder = Path(name).expanduser()
         if not folder.exists():
@@ -48,7 +52,7 @@ class Dataset:
         files = listed_files(read_text(folder / CARD)) if (folder / CARD).is_file() else {}
         if not files:
             raise Refusal(f"{name} is not a dtllm-vlt dataset. `python -m hub build` makes one from a run.")
-        return cls(folder, files)
+        return cls(folder, files, skip_flagged)
 
     def parts(self, config: str) -> list[Part]:
         if parts := [part for part in self.files if part.config == config]:
@@ -73,9 +77,20 @@ class Dataset:
     def table(self, part: Part) -> pa.Table:
         path = self.folder / self.files[part]
         try:
-            return pq.ParquetFile(path).read().select(SCHEMA.names)
+            table = pq.ParquetFile(path).read().select(SCHEMA.names)
         except (OSError, pa.ArrowException, KeyError):
             raise Refusal(f"{path} is missing or damaged. Build or download the dataset again.") from None
+        return _without_flagged(table, part.granularity.startswith("dense")) if self.skip_flagged else table
+
+
+def _without_flagged(table: pa.Table, dense: bool) -> pa.Table:
+    kept: list[dict[str, Any]] = []
+    for row in table.to_pylist():
+        if not row["flags"]:
+            kept.append(row)
+        elif dense and kept and kept[-1]["sequence"] == row["sequence"]:
+            kept[-1]["end_frame"] = row["end_frame"]
+    return pa.Table.from_pylist(kept, table.schema)
 
 
 def _download(name: str) -> Path:

@@ -62,6 +62,7 @@ def flags(text: Text, published: str, limits: Thresholds) -> list[str]:
     """In the order of `FLAGS`, gravest first."""
     if text.kind == "official":
         return ["undecodable"] if "\ufffd" in published else []
+    saw_mask = text.view != "crop"
     raised = {
         "off_target": text.fit is not None and text.fit < limits.min_fit,
         "drift": text.drift is not None and text.drift > limits.max_drift,
@@ -69,8 +70,8 @@ def flags(text: Text, published: str, limits: Thresholds) -> list[str]:
         "box_changed": text.first_box is not None,
         "cut_off": text.cut_off,
         "too_long": text.kind == "concise" and len(published.split()) > limits.max_concise_words,
-        "mask_fallback": text.mask_source == "box",
-        "poor_mask": text.mask_iou is not None and text.mask_iou < limits.min_mask_iou,
+        "mask_fallback": saw_mask and text.mask_source == "box",
+        "poor_mask": saw_mask and text.mask_iou is not None and text.mask_iou < limits.min_mask_iou,
         "small_target": text.box is not None and text.box[2] * text.box[3] < limits.min_target_side**2,
         "cropped": text.view == "rescue",
         "undecodable": "\ufffd" in published,

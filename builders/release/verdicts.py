@@ -71,15 +71,17 @@ class Verdicts:
         ]
 
     def _place(self, verdicts: list[Verdict], record: Record | None) -> None:
-        texts = record.by_frame if record and record.header.left != "moved" else {}
+        """Footage that has gone may be kept under its name, or be back under another."""
+        texts, left = (record.by_frame, record.header.left) if record else ({}, None)
         for verdict in tied(verdicts, lambda _: record, format_1.clean, clean):
             text, output = texts.get(verdict.frame, {}).get(verdict.style), verdict.output
-            if text and output and _same_output(output, Output.of(text)):
+            in_place = text and output and _same_output(output, Output.of(text))
+            if in_place:
                 self._placed[verdict.key, verdict.frame, verdict.style].append(verdict)
             else:
                 self._unused[verdict] = None
-                if output:
-                    self._moved[output.words, output.box].append(verdict)
+            if output and (left or not in_place):
+                self._moved[output.words, output.box].append(verdict)
 
 
 def add_corrections(run: Run, paths: list[Path]) -> list[Problem]:

@@ -37,7 +37,8 @@ class Text:
         content: The digest of its frame. None if it was stored without one, in format 1 or from annotations alone.
         inputs: The digest of every frame and box that it was made from. None likewise.
         drift_among: The digest of the texts that `drift` compared it with.
-        retired: Why it is not published: what it was made from has "changed", or an import "replaced" it.
+        retired: Why it is not published: what it was made from has "changed", or it was "replaced" by an import
+            or by its copy under the footage's new name.
         first_box: The box for which it was imported, if that has changed since.
     """
 

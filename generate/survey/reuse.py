@@ -44,7 +44,7 @@ class Revision:
         """Take its own texts: those in their place, and then those whose frame has shifted."""
         self.key, self.imported = self.inspection.header.key, bool(self.old and self.old.has_imported_text)
         self._taken: set[Text] = set()
-        if not self.old:
+        if not self.old or self.old.header.left == "moved":  # its successor has the newer copies
             return
         retired = [text for text in self.old.retired if text.retired == "changed" or not self.imported]
         work, own = {each.keyframe.index: each for each in self.inspection.work}, Spares()

@@ -105,7 +105,7 @@ class Surveyor:
             self.run.require_made_with(self.recipes[key.benchmark], record)
         with collecting(problems):
             sequence = entry.read()
-            renamed = record is None and self.selection.own_footage
+            renamed = self.selection.own_footage and (record is None or record.header.left == "moved")
             return self._under_new_name(sequence) if renamed else self._revision(sequence, record), []
         only_lacks_frames = problems[0].kind == "no frames" or not self.selection.own_footage
         same_boxes = sequence and record and record.header.digest == sequence.digest
@@ -123,7 +123,9 @@ class Surveyor:
         for record in self.displaced_imports.get(sequence.digest, ()):
             if not (revision := self._revision(sequence, record)).unused:
                 return revision
-        return self._revision(sequence, self.run.get(self.stored.get(_folded(sequence.key), sequence.key)))
+        return self._revision(
+            sequence, self.run.get(sequence.key) or self.run.get(self.stored.get(_folded(sequence.key), sequence.key))
+        )
 
     def _note_displaced_imports(self, unseen: list[Key]) -> None:
         for record in filter(None, (self.run.get(key) for key in unseen if key.benchmark == self.selection.benchmark)):
@@ -133,10 +135,11 @@ class Surveyor:
 
     def _reuse(self, revisions: list[Revision], unseen: list[Key]) -> None:
         spares = Spares()
-        for record in filter(None, map(self.run.get, self.with_retired)):
+        records = list(filter(None, map(self.run.get, unseen)))
+        for record in (*filter(None, map(self.run.get, self.with_retired)), *records):
             spares.add(record.header.key, record.retired)
-        for record in filter(None, map(self.run.get, unseen)):
-            spares.add(record.header.key, (*record.retired, *record.described))
+        for record in records:
+            spares.add(record.header.key, record.described)
         for revision in revisions:
             spares.add(revision.key, revision.unused)
         for revision in revisions:

@@ -1,6 +1,7 @@
 """Which footage is which sequence, and which sequences have left the roots that were read."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from builders.benchmarks.discovery import Selection
@@ -72,7 +73,9 @@ class Whereabouts:
         in_sight = self.selection.own_footage or self._was_read(path)
         if path in self.seen or (heir and whole and in_sight and vanished(path, header.mounted)):
             heir = self.seen.get(path, heir)
-            self.found.rewrite.append(record.with_header(left="moved"))
+            self.found.rewrite.append(
+                replace(record, texts=record.official).retiring(record.described, "replaced").with_header(left="moved")
+            )
             problem = warning("footage moved", key, f"it is now {heir}", "Its text goes with it.")
             if heir and membership != "auto":
                 self.found.memberships |= {heir: membership, key: "auto"}

@@ -6,6 +6,7 @@ import builders
 from builders.common.errors import Refusal
 from tests import trees
 from tests.conftest import command
+from tests.generate.test_recipes import TRACKER
 from tests.stand_ins import GENERATE
 
 
@@ -45,3 +46,16 @@ def test_a_video_gives_its_frames(models):
     trees.boxes("mine/clip.txt", 4)
     command(GENERATE, "mine", "--benchmark", "pets", "--split", "train")
     assert pairs(load("mine", "pets_dense_concise", split="train")) == [("image 0", 0), ("image 2", 2)]
+
+
+def test_flagged_rows_can_be_skipped_with_the_earlier_text_in_force(models):
+    trees.lasot(count=8)
+    trees.lasot(name="airplane-9", rows={0: "1,5,4,4"})  # its first target is too small
+    command(GENERATE.replace("--no-checks", ""), "LaSOT")
+    rows = load(split="test", skip_flagged=True)
+    assert [(row["text"], row["end_frame"]) for row in rows] == [("image 1", 5), ("image 7", 7)]
+    command("builders export dtllm-vlt --out export --skip-flagged")
+    assert Path("export/lasot_test_concise/airplane-1.txt").read_text() == "0 image 1\n6 image 7\n"
+    tracker = f"{trees.write('t.py', TRACKER)}:T"
+    said = command("evaluation run LaSOT --skip-flagged --text dense_concise --tracker", tracker).stderr
+    assert Path("told").read_text() == "image 7;" and "airplane-9: it has none" in said

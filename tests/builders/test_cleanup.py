@@ -52,6 +52,8 @@ def test_ospreys_text_loses_nothing(text):
         ("A dog.\nIt runs. It is cut of", True, "A dog. It runs."),
         ("A dog that is cut of", True, "A dog that is cut of"),
         (" . </s>", False, ""),
+        ("A tractor is harvesting the crop.", False, "A tractor is harvesting the crop."),
+        ("A bicycle leans. The frame is red.", False, "A bicycle leans. The frame is red."),
         ("A black and white photo of a man is shown. He smiles.", False, "A man. He smiles."),
         (
             "A cup is in the center of the image. The background of the image is red.",
@@ -75,10 +77,11 @@ def test_detailed_text_of_a_crop(raw, cut_off, expected):
     [
         ("A bear is swimming in the water. It is brown.", "a bear swimming in the water"),
         ("In the center of the image there is a bear in the water.", "a bear in the water"),
-        (
-            "A man with a beard and glasses is standing in front of a wall.",
-            "a man with a beard standing in front of a wall",
-        ),
+        ("A man with a beard and glasses is standing in front of a wall.", "a man with a beard and glasses"),
+        ("A ball that is red.", "a ball that is red"),
+        ("A ball is red.", "a ball is red"),
+        ("A dog that is running.", "a dog that is running"),
+        ("A car is parked in the center of the frame.", "a car parked"),
         (
             "A tall young man is walking down the long street in a blue and yellow shirt.",
             "a tall young man walking down the long street",
@@ -107,6 +110,8 @@ def test_any_output_becomes_one_trimmed_line(raw, view, cut_off):
     ("line", "expected"),
     [
         ("A black and white dog is running.", "a black and white dog"),
+        ("A tall building with windows.", "a tall building"),
+        ("A golden ring lying on a table.", "a golden ring"),
         ("a car parked on a road", "a car"),
         ("a red flying kite", "a red flying kite"),
     ],
@@ -123,6 +128,7 @@ def test_subject(line, expected):
         ({"raw": "it is a big dog " * 5, "cut_off": True}, ["repetitive", "cut_off", "too_long"]),
         ({"raw": "a large, ornate, ornate, ornate, ornate"}, ["repetitive"]),
         ({"mask_source": "box", "mask_iou": 0.2}, ["mask_fallback", "poor_mask"]),
+        ({"mask_source": "box", "mask_iou": 0.2, "view": "crop"}, []),
         ({"box": (0, 0, 10, 16), "view": "rescue"}, ["small_target", "cropped"]),
     ],
 )

@@ -83,6 +83,15 @@ def test_moved_renamed_swapped_and_trimmed_footage_keeps_its_text_and_verdicts(p
     assert (texts()["test/dog"], pets) == (["my cat"], [])
 
 
+def test_a_verdict_follows_footage_back_to_an_earlier_name(pets):
+    os.renames("footage/test/cat", "footage/test/tom")
+    generate()
+    command("hub build --corrections", corrections("c.json", verdict("tom", 0, "reject", minute=1)))
+    os.renames("footage/test/tom", "footage/test/cat")
+    assert "pets/test/tom: it is now pets/test/cat" in generate()
+    assert (texts(), pets) == ({"test/cat": ["image 2"], "test/dog": DOG}, [])
+
+
 def test_what_has_gone_is_named_and_left_out_and_can_be_kept(pets):
     shutil.move("footage/test/cat", "attic")
     assert "pets/test/cat" in generate() and texts() == {"test/dog": DOG}
@@ -224,8 +233,9 @@ def test_imported_text_follows_its_footage_and_its_boxes(models):
     clip("footage/cat")
     trees.write("concise/cat.txt", "0 a cat\n2 the cat again\n")
     command("builders import footage --benchmark pets --concise concise")
-    Path("footage/cat").rename("footage/tom")
-    generate()
+    for old, new in [("cat", "tom"), ("tom", "cat"), ("cat", "tom")]:
+        Path(f"footage/{old}").rename(f"footage/{new}")
+        generate()
     clip("footage/tom", boxes={2: "99,5,30,20"})
     trees.write("footage/tom/nlp.txt", "a new sentence")
     assert "the box has changed at 1 frames" in generate()
