@@ -73,7 +73,7 @@ class Bench:
         """`generate` at the best batch size that fits, then with the best attention, then with the best cache."""
         hardware = self.hardware
         sam = SamModel(SamConfig()).to(hardware.device, hardware.dtype).eval()
-        segmenter = rivals.StockSam(sam, SamProcessor(SamImageProcessor()), min(2, hardware.vision_batch))
+        segmenter = rivals.StockSam(sam, SamProcessor(SamImageProcessor()), hardware.vision_batch)
         trials: dict[Setting, float] = {}
 
         def time(setting: Setting, frames: int) -> float:
