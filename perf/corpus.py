@@ -74,11 +74,13 @@ def _write_texts(top: Path) -> None:
     run.create()
     run.adopt("tnl2k", recipe)
     y, x = np.ogrid[:720, :1280]
-    mask = masks.encode((x - 300) ** 2 + (y - 300) ** 2 < 100**2)
+    disc = np.asfortranarray((x - 300) ** 2 + (y - 300) ** 2 < 100**2)
     entries = discover(Selection((top / "benchmark",)))[0]
     first = inspect(entries[0].read(), None, recipe).header
-    for entry in entries:
-        sequence = entry.read()
+    for number, entry in enumerate(entries):
+        sequence, pixels = entry.read(), disc.copy("F")
+        pixels[500 + number % 200, 500 + number // 200] = True  # or review would draw one picture for all sequences
+        mask = masks.encode(pixels)
         # Every sequence has the same frames, so they are read once.
         frames = {
             n: each._replace(file=f"{sequence.relative_footage}/{Path(each.file).name}")
