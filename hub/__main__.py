@@ -31,7 +31,7 @@ def build(
 
     store = Run.open(run)
     set_thresholds(store, threshold or [])
-    cli.report(add_corrections(store, corrections or []))
+    add_corrections(store, corrections or [])
     cli.report(build(store, out, BuildOptions(partial, previews, tuple(frames or ()), overwrite)))
     print(usage(out))
 

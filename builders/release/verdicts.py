@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 
 from builders.benchmarks.sequence import Key
@@ -44,11 +43,10 @@ class Verdicts:
             found = found + [each for each in self._moved.get((output.words, output.box), ()) if _follows(each, text)]
         if not found:
             return None
-        *earlier, newest = sorted(found, key=_age)
         for verdict in found:
             self._unused.pop(verdict, None)
-        latest = {verdict.author: verdict for verdict in earlier if verdict.author != newest.author}
-        for rival in latest.values():
+        *earlier, newest = _in_order(found)
+        for rival in {verdict.author: verdict for verdict in earlier if verdict.author != newest.author}.values():
             unseen = rival.time > newest.seen if newest.seen else newest.verdict != "withdrawn"
             if unseen and rival.verdict != "withdrawn" and rival.effect != newest.effect:
                 message = f"the {text.kind} text of frame {text.frame}: {_words(newest)} wins over {_words(rival)}"
@@ -84,34 +82,28 @@ class Verdicts:
                 self._moved[output.words, output.box].append(verdict)
 
 
-def add_corrections(run: Run, paths: list[Path]) -> list[Problem]:
+def add_corrections(run: Run, paths: list[Path]) -> None:
     """Add the verdicts of these files to the run's history. If one of them is invalid, nothing is added."""
-    files = [(path, corrections.read(path)) for path in paths]
-    problems, get = [], cache(run.get)
-    for path, verdicts in sorted(files, key=lambda file: file[0].stat().st_mtime_ns):
-        known = run.history().verdicts
-        on_text = defaultdict(list)
-        for verdict in sorted(known, key=_age):
-            on_text[verdict.key, verdict.frame, verdict.style, verdict.original].append(verdict)
-        time = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-        new, had = [], set(known)
-        for verdict in tied(verdicts, get, format_1.clean, clean):
-            if verdict.time == EPOCH and verdict not in had:
-                # Such a file repeats the verdicts that its page began with, and those are no newer for that.
-                earlier = on_text[verdict.key, verdict.frame, verdict.style, verdict.original]
-                alike = [each for each in earlier if verdict.output in (None, each.output)]
-                if any(each.effect == verdict.effect for each in alike) and alike[-1].verdict != "withdrawn":
-                    if alike[-1].effect != verdict.effect:
-                        message = (
-                            f"{verdict.key}, frame {verdict.frame}: {_words(alike[-1])} has replaced {_words(verdict)}"
-                        )
-                        problems.append(warning("conflicting verdicts", path, message, "The newer verdict stays."))
-                    continue
-                verdict = verdict.model_copy(update={"time": time, "author": time.isoformat()})
-            if verdict not in had:
-                new.append(verdict)
-        run.decide(History(verdicts=new))
-    return problems
+    verdicts = []
+    for path in paths:
+        given, time = corrections.read(path), datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        dated = {"time": time, "author": time.isoformat(), "dated_by_file": True}
+        verdicts += [each.model_copy(update=dated) if each.time == EPOCH else each for each in given]
+    if verdicts:
+        known = set(run.history().verdicts)
+        run.decide(History(verdicts=[v for v in tied(verdicts, run.get, format_1.clean, clean) if v not in known]))
+
+
+def _in_order(verdicts: list[Verdict]) -> list[Verdict]:
+    """Oldest first. A file without times repeats the verdicts that its page began with, which makes them no newer."""
+    ordered, given = [], set[tuple[str, str]]()
+    for verdict in sorted(verdicts, key=_age):
+        if verdict.verdict == "withdrawn":
+            given.clear()
+        if not (verdict.dated_by_file and verdict.effect in given):
+            ordered.append(verdict)
+        given.add(verdict.effect)
+    return ordered
 
 
 def _same_output(first: Output, second: Output) -> bool:

@@ -35,7 +35,7 @@ class Verdict(BaseModel):
     Attributes:
         original: The cleaned text that was shown.
         output: What it is about. Without it, it is about the text in its place that reads as `original`.
-        time: Without one, that of its file.
+        time: Without one, it is given that of its file, and is then `dated_by_file`.
         author: A random name for the reviewer's browser.
         seen: The time of the verdict that the reviewer was shown on this text, if any.
     """
@@ -52,6 +52,7 @@ class Verdict(BaseModel):
     text: str = ""
     output: Output | None = None
     time: AwareDatetime = EPOCH
+    dated_by_file: bool = False
     author: str = ""
     seen: AwareDatetime | None = None
 

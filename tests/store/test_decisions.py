@@ -45,11 +45,15 @@ def test_an_old_pages_file_does_not_undo_a_newer_edit():
         "style": "concise",
         "original": "image 0",
     }
+    files = []
     for second, text in enumerate(["first", "second", "first"], 1):
-        file = corrections("c.json", place | {"verdict": "edit", "text": text}, version=1)
-        os.utime(file, (second, second))
-        said = command("hub build --corrections", file).stderr
-    assert texts()["test/cat"][0] == "second" and "has replaced the edit 'first'" in said
+        files.append(corrections(f"{second}.json", place | {"verdict": "edit", "text": text}, version=1))
+        os.utime(files[-1], (second, second))
+    shutil.copytree("dtllm-vlt-run", "copy")
+    for run, order in (("dtllm-vlt-run", files), ("copy", files[::-1])):
+        for file in order:
+            said = command(f"hub build --run {run} --out {run}-out --corrections", file).stderr
+        assert texts(f"{run}-out")["test/cat"][0] == "second" and "wins over the edit 'first'" in said
 
 
 def test_a_change_to_clean_up_republishes_nothing(monkeypatch):
