@@ -111,7 +111,7 @@ def _read_texts(path: Path, style: str, located: Located, problems: list[Problem
             problems.append(Problem("error", "frame past the end", str(path), message, "The line is left out."))
         elif not line:
             problems.append(warning("empty text", path, f"frame {frame} has no text", "The line is left out."))
-        elif frame >= len(located.visible) or not located.visible[frame]:
+        elif not located.shows_target(frame):
             remedy = "The line is left out, and the text before it stays in force."
             problems.append(warning("text for an absent target", path, f"frame {frame}", remedy))
         else:

@@ -54,6 +54,10 @@ class Located:
         ends = [(text.end_frame or 0) + 1 for text in self.sequence.official if self.sequence.withheld]
         return max([len(self.sequence), *ends])
 
+    def shows_target(self, index: int) -> bool:
+        """False also past the last box, where a withheld sequence's frames go on."""
+        return index < len(self.visible) and bool(self.visible[index])
+
     def keyframe(self, index: int) -> Keyframe:
         return Keyframe(index, tuple(self.sequence.boxes[index].tolist()), self.file(index))
 
@@ -62,8 +66,7 @@ class Located:
         found = {}
         for offset in offsets:
             if offset and 0 <= (at := index + offset) < self.length:
-                visible = at < len(self.visible) and self.visible[at]
-                found[offset] = self.keyframe(at) if visible else Keyframe(at, None, self.file(at))
+                found[offset] = self.keyframe(at) if self.shows_target(at) else Keyframe(at, None, self.file(at))
         return found
 
     def file(self, index: int) -> str | None:

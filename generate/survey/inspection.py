@@ -39,7 +39,7 @@ def inspect(sequence: Sequence, record: Record | None, recipe: Recipe) -> Inspec
     if record and record.has_imported_text:
         wanted = {}
         for text in (*record.described, *(each for each in record.retired if each.retired == "changed")):
-            if text.frame < len(located.visible) and located.visible[text.frame]:
+            if located.shows_target(text.frame):
                 wanted.setdefault(text.frame, []).append(text.kind)
     unreadable: list[Problem] = []
     header, work = plan_work(located, plan.header, wanted, recipe, record, unreadable)

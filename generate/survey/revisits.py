@@ -55,7 +55,7 @@ def _jobs(
             continue
         with collecting(problems):
             located, recipe, stored = locate(entry.read()), run.recipe(entry.key.benchmark), record.by_frame
-            visible = {frame: each for frame, each in wanted.items() if located.visible[frame : frame + 1].any()}
+            visible = {frame: each for frame, each in wanted.items() if located.shows_target(frame)}
             work = plan_work(located, record.header, visible, recipe, record, problems)[1]
             if visible != wanted or not all(fits(stored[w.keyframe.index][s], w) for w in work for s in w.styles):
                 remedy = "Run `generate` without --checks-only, or import the text again."
