@@ -70,7 +70,12 @@ def pages(release: Release, statistics: Json, *, previews: bool) -> dict[str, st
 
 def _models(release: Release) -> list[dict[str, Any]]:
     recipes = release.recipes.values()
-    used = {model.id: model.kind for each in recipes for model in (each.segmenter, each.describer) if model}
+    used = {
+        model.id: model.kind
+        for each in recipes
+        for model in (each.segmenter, each.describer, each.checker if each.compose else None)
+        if model
+    }
     described = sum(len(table) for part, table in release.tables.items() if part.granularity.startswith("dense"))
     if release.unchecked < described:
         used[CHECKER] = "hub"

@@ -6,7 +6,7 @@ import tomli_w
 
 from builders.benchmarks.discovery import READERS
 from builders.benchmarks.granularities import STYLES
-from builders.store.recipe import ModelId, Recipe, View
+from builders.store.recipe import Composing, ModelId, Recipe, Style, View
 
 _KINDS = {
     "hub": "revision {}",
@@ -29,14 +29,31 @@ def view_words(recipe: Recipe, name: str) -> str:
     return words + ". It sees later frames, in its initial text too" * (max(style.frames) > 0)
 
 
+def style_words(style: Style) -> str:
+    if style.form:
+        return f"None: the text is composed from the name, checked answers and the boxes ({style.form})"
+    begun = f"the answer begins “{style.start}”; " * bool(style.start)
+    return f"{style.prompt} ({begun}{style.min_new_tokens} to {style.max_new_tokens} new tokens)"
+
+
+def name_words(compose: Composing) -> str:
+    """Where a target's name comes from."""
+    seen = (
+        "the first frame" if compose.name_from == "first frame" else "the whole video's best views, in initial text too"
+    )
+    chosen = f"hosen once a sequence from {seen}"
+    return f"The benchmark's class, where it gives one; otherwise c{chosen}" if compose.use_class else f"C{chosen}"
+
+
 def recipe_path(benchmark: str) -> str:
     return f"recipes/{benchmark}.toml"
 
 
 def recipe_file(recipe: Recipe) -> str:
     """Its sampling, styles and views in full, so that a later release's presets change nothing."""
-    tables = recipe.model_dump(mode="json", include={"sampling", "styles", "views"}, exclude_none=True)
-    tables["styles"] = dict.fromkeys(STYLES, False) | tables["styles"]
+    tables = recipe.model_dump(mode="json", include={"sampling", "styles", "views", "compose"}, exclude_none=True)
+    composed = {name: {"form": each.form, "views": each.views} for name, each in recipe.styles.items() if each.form}
+    tables["styles"] = dict.fromkeys(STYLES, False) | tables["styles"] | composed
     return tomli_w.dumps(tables)
 
 

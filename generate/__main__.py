@@ -8,7 +8,7 @@ import typer
 
 from builders.common import cli
 
-Preset = StrEnum("Preset", ["paper", "small", "server"])
+Preset = StrEnum("Preset", ["paper", "small", "plain", "server"])
 Precision = StrEnum("Precision", ["float32", "bfloat16"])
 
 app = cli.application()
@@ -27,7 +27,7 @@ def main(
     preset: Annotated[
         Preset | None,
         typer.Option(
-            help="paper: SAM ViT-B and Osprey-7b, for a GPU. small: for a CPU.",
+            help="paper: SAM ViT-B and Osprey-7b, for a GPU. small: for a CPU. plain: its model's own captions.",
             show_default="paper, or server with --server",
         ),
     ] = None,
@@ -48,7 +48,14 @@ def main(
     compiled: Annotated[bool, cli.flag("--compile", "Compile the language model's pointwise work.")] = False,
     no_checks: Annotated[bool, cli.flag("--no-checks", "Skip the checks that need an image-text model.")] = False,
     checks_only: Annotated[bool, cli.flag("--checks-only", "Check the run's text and describe nothing.")] = False,
-    retry: Annotated[bool, cli.flag("--retry-flagged", "Describe flagged keyframes again, from closer.")] = False,
+    retry: Annotated[
+        bool | None,
+        typer.Option(
+            "--retry-flagged/--no-retry",
+            help="Describe flagged keyframes again, from closer.",
+            show_default="those of new text",
+        ),
+    ] = None,
     shard: Annotated[str | None, _option("Do part I of N, counted from 0.", "I/N")] = None,
     ray: Annotated[str | None, _option("Run on a Ray cluster; `local` starts one.", "ADDRESS")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Ray workers.", show_default="one a GPU")] = None,

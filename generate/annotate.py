@@ -51,7 +51,10 @@ class Annotator:
         if "executor" in vars(self):
             self.executor.close()
 
-    def annotate(self, selection: Selection, options: Options, shard: Shard | None = None, retry: bool = False) -> None:
+    def annotate(
+        self, selection: Selection, options: Options, shard: Shard | None = None, retry: bool | None = None
+    ) -> None:
+        """By default the flagged rows of new text get a second look. `retry` gives it to all flagged rows, or none."""
         entries = self._discover(selection)
         for benchmark in dict.fromkeys(entry.key.benchmark for entry in entries):
             self.models[benchmark] = self._prepare(benchmark, options)
@@ -66,8 +69,8 @@ class Annotator:
             self._work("describe", found.describe)
             if self.checks:
                 self._revisit("check", found.unchecked)
-            if retry:
-                self._revisit("retry", [entry for entry in entries if entry.key in own])
+            if self.checks and retry is not False:
+                self._revisit("retry", [entry for entry in entries if entry.key in own] if retry else found.unmended)
 
     def check(self, selection: Selection) -> None:
         """Score the stored text, generated or imported, and describe nothing."""

@@ -76,7 +76,7 @@ def run(
     compile: bool | None = None,
     checks: bool = True,
     checks_only: bool = False,
-    retry_flagged: bool = False,
+    retry_flagged: bool | None = None,
     shard: str | None = None,
     ray: str | None = None,
     workers: int | None = None,
@@ -104,7 +104,7 @@ def run(
     if workers is not None and (not ray or workers < 1):
         raise Refusal("--workers counts Ray workers, from 1: add --ray local.")
     if demo:
-        folders, benchmark, checks = [clip.FOLDER], clip.BENCHMARK, retry_flagged or checks_only
+        folders, benchmark, checks = [clip.FOLDER], clip.BENCHMARK, bool(retry_flagged or checks_only)
         preset = preset or (None if server or callable(describer) else "small")
     dataset = Path(out or (clip.OUT if demo else cli.DATASET)).expanduser()
     run_folder = Path(run or f"{dataset}-run").expanduser()

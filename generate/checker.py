@@ -1,120 +1,100 @@
-"""Score texts with an image-text model: does each fit its target, and agree with its sequence?"""
+"""Score texts with an image-text model: does each fit its target, and name its sequence's kind?"""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
-from more_itertools import chunked
-from numpy.typing import NDArray
-from torch.nn.functional import normalize
-from transformers import AutoModel, AutoProcessor
+from more_itertools import chunked, map_reduce
+from torch import Tensor
 
 from builders.common.streams import mapped_ahead
-from builders.release.cleanup import clean, subject
+from builders.release.cleanup import clean
 from builders.store.record import Text
-from generate.models.hardware import Hardware, halving
-from generate.models.loading import load_strictly, loading
-from generate.target import Target
+from generate.describe.views import close_up
+from generate.election import elect, plainly_alike
+from generate.matcher import Matcher
+from generate.nouns import nouns, subject
+from generate.target import Name, Target, Vectors
 
-Vectors = NDArray[np.float32]
-
-MARGIN, LEAST_SHARE = 0.5, 0.15
-TOKENS = 64  # the model was trained on exactly this length
 NEIGHBOURS = 50
-MAX_REMEMBERED = 20_000
-# Raw similarity varies with the image's quality, so a text is measured against the best of these.
-EVERYDAY_THINGS = (
-    "person man woman child face animal dog cat bird horse fish insect car truck motorcycle bicycle airplane "
-    "boat train ball toy bottle cup book tool sign box bag hat building wall tree plant rock road sky water "
-    "furniture door light"
-)
+IMAGE_WEIGHT = 2
 
 
-@dataclass
+@dataclass(frozen=True)
 class Checker:
-    model: Any
-    processor: Any
-    hardware: Hardware
-    _subjects: dict[str, Vectors] = field(default_factory=dict)
-
-    @classmethod
-    def load(cls, folder: Path, hardware: Hardware) -> "Checker":
-        with loading(folder):
-            processor = AutoProcessor.from_pretrained(folder)
-        return cls(load_strictly(AutoModel, folder, hardware.dtype).to(hardware.device).eval(), processor, hardware)
-
-    @property
-    def batch(self) -> int:
-        """Texts wait for a batch to fill, and an interruption loses those that wait."""
-        return 32 if self.hardware.device.type == "cuda" else 1
+    matcher: Matcher
 
     def check(self, targets: Iterable[Target]) -> Iterator[Target]:
-        """Yield each target with the `fit` of its texts: above 0, a text beats every everyday word."""
-        prepared = mapped_ahead(self._prepare, targets, self.hardware.ahead)
-        for batch in chunked(prepared, self.batch):
-            yield from halving(self._check, batch)
+        """Yield each target with its `look`, and the `fit` of its texts."""
+        prepared = mapped_ahead(self._prepare, targets, self.matcher.hardware.ahead)
+        for batch in chunked(prepared, self.matcher.batch):
+            yield from self._check(batch)
 
-    def with_drift(self, texts: list[Text]) -> list[Text]:
-        """A sequence's texts, each with the distance from its subject to the nearest quarter of its neighbours'."""
-        drifts: dict[Text, float] = {}
-        for style in dict.fromkeys(text.kind for text in texts):
-            own = [text for text in texts if text.kind == style]
-            if len(own) < 3:  # of two that differ, neither is the odd one
-                continue
-            vectors = self._subject_vectors([subject(clean(text)) for text in own])
-            for at, text in enumerate(own):
-                others = np.concatenate([vectors[max(0, at - NEIGHBOURS) : at], vectors[at + 1 : at + 1 + NEIGHBOURS]])
-                drifts[text] = _rounded(1 - np.quantile(others @ vectors[at], 0.75, method="higher"))
-        return [replace(text, drift=drifts.get(text)) for text in texts]
-
-    def _prepare(self, target: Target) -> tuple[Target, torch.Tensor]:
-        window = target.rect.with_context(target.image.size, MARGIN, LEAST_SHARE * min(target.image.size))
-        inputs = self.processor.image_processor(target.image.crop(window.pixels), return_tensors="pt")
-        return target, inputs.pixel_values
-
-    @torch.inference_mode()
-    def _check(self, batch: list[tuple[Target, torch.Tensor]]) -> list[Target]:
-        targets, pixels = zip(*batch, strict=True)
-        images = _unit(self.model.get_image_features(torch.cat(pixels).to(self.hardware.device, self.hardware.dtype)))
-        everyday = self._subject_vectors([f"a {thing}" for thing in EVERYDAY_THINGS.split()])
-        lines = [clean(caption.as_text(style)) for target in targets for style, caption in target.captions.items()]
-        if not lines:  # none could be described
-            return list(targets)
-        # The subject gets half the weight, so that a right setting cannot excuse a wrong object.
-        texts = iter((self._text_vectors(lines) + self._subject_vectors(list(map(subject, lines)))) / 2)
+    def in_sequence(self, texts: list[Text], looks: dict[int, Vectors], category: str) -> list[Text]:
+        """A sequence's texts with the scores that compare them. `looks` has those of the frames that were just seen."""
+        lines = [clean(text) for text in texts]
+        drifts = self._drifts(texts, lines)
+        kind = Name(category, None) if category else self._kind(texts, lines, looks)
         scored = []
-        for target, image in zip(targets, images, strict=True):
-            baseline = (everyday @ image).max()
-            captions = {s: replace(c, fit=_rounded(image @ next(texts) - baseline)) for s, c in target.captions.items()}
-            scored.append(replace(target, captions=captions))
+        for text, line, drift in zip(texts, lines, drifts, strict=True):
+            if kind and text.kind_gap is None and text.frame in looks:
+                gap = self._kind_gap(line, kind.words, looks[text.frame])
+                text = replace(text, name=str(kind), name_certainty=kind.certainty, kind_gap=gap)
+            scored.append(replace(text, drift=drift))
         return scored
 
-    def _subject_vectors(self, subjects: list[str]) -> Vectors:
-        if len(self._subjects) > MAX_REMEMBERED:
-            self._subjects.clear()
-        new = [each for each in dict.fromkeys(subjects) if each not in self._subjects]
-        for part in chunked(new, self.batch):
-            self._subjects.update(zip(part, self._text_vectors([f"a photo of {each}." for each in part]), strict=True))
-        return np.stack([self._subjects[each] for each in subjects])
+    def _prepare(self, target: Target) -> tuple[Target, Tensor | None]:
+        return target, self.matcher.pixels(close_up(target)) if target.look is None else None
 
-    @torch.inference_mode()
-    def _text_vectors(self, lines: list[str]) -> Vectors:
-        tokens = self.processor.tokenizer(
-            [line.lower() for line in lines],
-            padding="max_length",
-            max_length=TOKENS,
-            truncation=True,
-            return_tensors="pt",
-        )
-        return _unit(self.model.get_text_features(tokens.input_ids.to(self.hardware.device)))
+    def _check(self, batch: list[tuple[Target, Tensor | None]]) -> list[Target]:
+        unseen = [pixels for _, pixels in batch if pixels is not None]
+        looks = iter(self.matcher.images(unseen) if unseen else ())
+        targets = [target if pixels is None else replace(target, look=next(looks)) for target, pixels in batch]
+        lines = {
+            (target, style): clean(caption.as_text(style))
+            for target in targets
+            for style, caption in target.captions.items()
+            if caption.fit is None
+        }
+        if not lines:
+            return targets
+        # The subject gets half the weight, so that a right setting cannot excuse a wrong object.
+        vectors = (self.matcher.lines(lines.values()) + self._subjects(lines.values())) / 2
+        scored = {target: dict(target.captions) for target in targets}
+        for (target, style), vector in zip(lines, vectors, strict=True):
+            assert target.look is not None
+            scored[target][style] = replace(target.captions[style], fit=self.matcher.fit(target.look, vector))
+        return [replace(target, captions=captions) for target, captions in scored.items()]
 
+    def _kind(self, texts: list[Text], lines: list[str], looks: dict[int, Vectors]) -> Name | None:
+        """The name that the sequence has, or else the best of its texts' subjects. None until all frames are seen."""
+        if named := next((text for text in texts if text.name), None):
+            return Name.of(named)
+        if not texts or any(text.frame not in looks for text in texts):
+            return None
+        votes = Counter(noun for line in lines for noun in nouns(line)[:1])
+        return elect(votes, np.mean([looks[text.frame] for text in texts], axis=0), self.matcher)
 
-def _unit(output: Any) -> Vectors:
-    return normalize(output.pooler_output.float()).cpu().numpy()
+    def _kind_gap(self, line: str, kind: str, look: Vectors) -> float:
+        """How far the subject is from `kind` in meaning, and how much better `kind` fits the picture."""
+        said = nouns(line)[:1]
+        if not said or plainly_alike(said[0], kind):
+            return 0.0
+        ours, theirs = self.matcher.photos([said[0], kind])
+        return round(float(1 - ours @ theirs + IMAGE_WEIGHT * (theirs - ours) @ look), 4)
 
+    def _drifts(self, texts: list[Text], lines: list[str]) -> list[float | None]:
+        """The distance from each subject to the nearest quarter of its neighbours' of the same style."""
+        drifts: list[float | None] = [None] * len(texts)
+        for places in map_reduce(range(len(texts)), lambda at: texts[at].kind).values():
+            if len(places) < 3:  # of two that differ, neither is the odd one
+                continue
+            vectors = self.matcher.photos((nouns(lines[place]) or ["object"])[0] for place in places)
+            for at, place in enumerate(places):
+                others = np.concatenate([vectors[max(0, at - NEIGHBOURS) : at], vectors[at + 1 : at + 1 + NEIGHBOURS]])
+                drifts[place] = round(float(1 - np.quantile(others @ vectors[at], 0.75, method="higher")), 4)
+        return drifts
 
-def _rounded(score: Any) -> float:
-    return round(float(score), 4)
+    def _subjects(self, lines: Iterable[str]) -> Vectors:
+        return self.matcher.lines(f"a photo of {' '.join(subject(line))}." for line in lines)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from builders.common.errors import Refusal
-from builders.store.recipe import Precision, Sampling, Style, StyleName, View
+from builders.store.recipe import Composing, Precision, Question, Sampling, Style, StyleName, View
 from generate.models.sources import CaptionFunction, Server
 from generate.presets import Tables, preset, read_recipe
 
@@ -28,6 +28,7 @@ class RecipeFile(BaseModel):
     precision: Precision | None = None
     compile: bool | None = None
     sampling: Tables = {}
+    compose: Tables = {}
     styles: dict[StyleName, Tables | Literal[False]] = {}
     views: dict[str, Tables] = {}
 
@@ -97,8 +98,8 @@ def _mistake(fault: Any) -> str:
         return f"{key} must be a table, headed [{key}]."
     if fault["type"] != "extra_forbidden":
         return f"{key}: {fault['msg'].removeprefix('Value error, ')}.".removeprefix(": ")
-    tables: dict[str, type[BaseModel]] = {"styles": Style, "views": View, "sampling": Sampling}
-    known = list(tables.get(place[0], RecipeFile).model_fields)
+    tables: dict[str, type[BaseModel]] = {"styles": Style, "views": View, "sampling": Sampling, "compose": Composing}
+    known = list((Question if "questions" in place[1:-1] else tables.get(place[0], RecipeFile)).model_fields)
     if close := difflib.get_close_matches(place[-1].lower(), known, 1):
         return f"{key} is not a known key. Did you mean {close[0]}?"
     return f"{key} is not a known key. There are: {', '.join(known)}."

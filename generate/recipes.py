@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
+from builders.common.errors import Refusal
+from builders.release.flags import CHECKER
 from builders.store.recipe import Precision, Recipe
 from generate.describe import entry_for
 from generate.executor.jobs import ModelSet
 from generate.models.memory import MemoryNeed
-from generate.models.sources import identify
+from generate.models.sources import identify, resolve
 from generate.options import Options, RecipeFile, naming_mistakes
-from generate.presets import Tables
+from generate.presets import Tables, preset
 
 ChoosePrecision = Callable[[Callable[[], MemoryNeed | None], Precision | None], Precision]
 
@@ -31,8 +33,10 @@ def prepare(options: Options, stored: Recipe | None, choose_precision: ChoosePre
     segmenter, describer = segmenter and segmenter.pinned(), describer.pinned()
 
     kept = stored.model_dump() if stored and stored.describer == describer.model else None
-    has_tables = changes.sampling or changes.styles or changes.views
+    has_tables = changes.sampling or changes.styles or changes.views or changes.compose
     defaults = entry_for(describer).defaults(describer, options.preset) if has_tables or not kept else {}
+    if kept and not kept["compose"] and "compose" in defaults:  # a run keeps the method that it began with
+        defaults = preset("plain")
     fields: dict[str, Any] = stored.model_dump(include={"checker", "every", "seed", "compile"}) if stored else {}
     fields |= changes.model_dump(include={"every", "seed", "compile"}, exclude_none=True)
     if stored and stored.compile is None:
@@ -43,10 +47,19 @@ def prepare(options: Options, stored: Recipe | None, choose_precision: ChoosePre
     with naming_mistakes(options.origin):
         recipe = Recipe.model_validate(fields | _tables(kept or defaults, defaults, changes))
     in_use = {name: recipe.views[name] for style in recipe.styles.values() for name in style.views}
-    recipe = recipe.changed(views=in_use)
+    recipe, checker = recipe.changed(views=in_use), None
+    if not any(map(recipe.uses_name, recipe.styles)):
+        recipe = recipe.changed(compose=None)
+    if changes.compose and not recipe.compose:
+        raise Refusal(f"{options.origin} has a [compose] table, but no style here has a form or uses {{name}}.")
+    if recipe.compose:
+        if not entry_for(describer).composes:
+            raise Refusal(f"{describer.model.id} cannot follow a [compose] table, which needs a local chat model.")
+        checker = resolve(CHECKER, recipe.checker)
+        recipe = recipe.changed(checker=checker.model)
     if defaults:
         entry_for(describer).check(recipe)
-    return ModelSet(recipe, segmenter, describer, compiled=bool(recipe.compile or changes.compile))
+    return ModelSet(recipe, segmenter, describer, checker, compiled=bool(recipe.compile or changes.compile))
 
 
 def _tables(base: Tables, defaults: Tables, changes: RecipeFile) -> Tables:
@@ -58,6 +71,14 @@ def _tables(base: Tables, defaults: Tables, changes: RecipeFile) -> Tables:
         if style is False:
             styles.pop(name, None)
         else:
-            styles[name] = defaults["styles"].get(name, {"views": defaults["styles"]["detailed"]["views"]}) | style
+            styles[name] = _default_style(defaults, name, style) | style
     sampling = defaults.get("sampling", {}) | changes.sampling if changes.sampling else base.get("sampling", {})
-    return {"styles": styles, "views": views, "sampling": sampling}
+    compose = defaults.get("compose", {}) | changes.compose if changes.compose else base.get("compose")
+    return {"styles": styles, "views": views, "sampling": sampling, "compose": compose}
+
+
+def _default_style(defaults: Tables, name: str, changed: Tables) -> Tables:
+    """A composed style whose prompt or length the user sets becomes a prompted one."""
+    views = {"views": defaults["styles"]["detailed"]["views"]}
+    style = views if changed.get("form") else defaults["styles"].get(name, views)
+    return preset("plain")["styles"][name] if "form" in style and changed.keys() - {"views"} else style

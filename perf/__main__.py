@@ -47,12 +47,12 @@ def first_run(root: Path, tokenizer: Path, as_json: cli.Json = False) -> None:
 
 
 @app.command()
-def small(roots: Roots, as_json: cli.Json = False) -> None:
-    """The small preset against stock transformers with batched `generate`."""
+def small(roots: Roots, every: int = 100, sequences: str = "*", as_json: cli.Json = False) -> None:
+    """The small preset, and the plain one against stock transformers with batched `generate`."""
     from builders.benchmarks.discovery import Selection
     from perf import real
 
-    _show(real.small(Selection(tuple(roots)), _hardware()), as_json)
+    _show(real.small(Selection(tuple(roots), sequences=sequences), every, _hardware()), as_json)
 
 
 @app.command()
@@ -74,15 +74,16 @@ def server(keyframes: int = 1600, as_json: cli.Json = False) -> None:
 
 @app.command()
 def quality(
-    roots: Roots,
-    fresh: Annotated[Path | None, typer.Option(help="Own footage that nothing was tuned on.")] = None,
-    describer: Annotated[str | None, typer.Option(help="Judge only the text, of another model.")] = None,
+    targets: Annotated[Path, typer.Argument(help="A folder of labelled targets, with its .json beside it.")],
+    tuning: Annotated[bool, cli.flag("--tuning", "Use the half that was tuned on, not the one held out.")] = False,
+    preset: str = "small",
+    run: Annotated[Path | None, typer.Option(help="Keep the run here, to review it or to resume.")] = None,
     as_json: cli.Json = False,
 ) -> None:
-    """The small preset's text, and the checks. Knows the sequences named in docs/quality.md."""
+    """Whether a preset's text names the target, is flagged when it does not, and is true. See docs/quality.md."""
     from perf.quality import measure
 
-    _show(measure(roots, fresh, describer, _hardware()), as_json)
+    _show(measure(targets, tuning, preset, run), as_json)
 
 
 @app.command()

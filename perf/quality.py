@@ -1,146 +1,95 @@
-"""How good the small preset's text is, and how well the checks catch rows made wrong on purpose.
+"""How good a preset's text is, on targets whose kind is known. docs/quality.md states the rules."""
 
-Texts are judged by the word lists below, so every label is model-labelled.
-"""
-
-import random
+import hashlib
+import json
 import re
-from collections import Counter, defaultdict
-from dataclasses import replace
+import shutil
+import statistics
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from builders.benchmarks.discovery import Selection
-from builders.benchmarks.granularities import STYLES
-from builders.media.geometry import Rect
-from builders.release.cleanup import COLOURS, PHRASE_WORDS, clean, sentences, subject
-from builders.release.flags import CHECKER, Thresholds, text_flags
-from builders.store.record import Text
-from generate import demo
-from generate.checker import Checker
-from generate.describe.chat.describer import load_chat_describer
-from generate.models.hardware import Hardware
-from generate.models.sources import resolve
-from generate.target import Caption, Target
-from perf.measure import jobs, preset_models, targets
+from PIL import Image
 
-EVERY = 20
-FRESH = "fresh"
-TUNED_ON = {"David", "Diving", "Crossing", "Man", "airplane-1"}  # the default thresholds were set on these
-PERSON = r"\b(person|man|woman|boy|girl|child|baby|gymnast|diver|player|people)\b"
-KINDS = {"bunny": "rabbit|bunny", "airplane-1": "plane|aircraft|jet", "MotorRolling": "bike|motorcycle|bicycle|bmx"}
-KINDS |= {"bag": r"\bbag\b", "ball1": r"ball\b"}
-_ATTRIBUTE = re.compile(rf"\b({'|'.join(COLOURS)}|\w+ing|performs|in|on|at|near|over)\b")
+import generate
+from builders.release.cleanup import clean
+from builders.release.flags import Thresholds, flags
+from builders.store.run import Run
+from generate.nouns import subject
+
+# Model-labelled: each detailed text was read beside its frame. By target, frame and text: is every detail true?
+JUDGED = Path(__file__).with_name("judged_details.json")
 
 
-def names_its_kind(sequence: str, line: str) -> bool:
-    """A person must be the subject. A vehicle may also be what the subject rides."""
-    said = " ".join(sentences(line)[:1]).lower() if sequence in KINDS else subject(line)
-    return bool(re.search(KINDS.get(sequence, PERSON), said))
+@dataclass(frozen=True)
+class Row:
+    """`across` is where the box's centre is, as a share of the frame's width."""
+
+    place: str
+    style: str
+    text: str
+    flags: list[str]
+    right: bool
+    in_video: bool
+    across: float
+
+    @property
+    def sides(self) -> list[bool]:
+        """Whether each side that it says the target is on is true."""
+        said = re.findall(r"(?:on the|top|bottom) (left|right)", self.text)
+        return [(side == "left") == (self.across < 0.5) for side in said]
 
 
-def measure(roots: list[Path], fresh: Path | None, describer: str | None, hardware: Hardware) -> dict[str, Any]:
-    work = jobs(Selection(tuple(roots)), EVERY) + jobs(Selection((demo.FOLDER,), demo.BENCHMARK), EVERY)
-    work += jobs(Selection((fresh,), FRESH), EVERY) if fresh else []
-    models = preset_models("small", describer=describer)
-    assert models.describer and models.recipe
-    model = load_chat_describer(models.describer.folder(), models.recipe, hardware)
-    frames = targets(work)
-    right = sorted(model.describe(frames), key=_place)
-    if describer:
-        return {"text": _text_quality(right)}
-    away = sorted(model.describe(map(_away, frames)), key=_place)
-    checker = Checker.load(resolve(CHECKER).folder(), hardware)
-    return {"text": _text_quality(right), "flags": _flag_rates(right, away, checker)}
+def is_for_tuning(name: str) -> bool:
+    return hashlib.sha256(name.encode()).digest()[0] % 2 == 0
 
 
-def _part(target: Target) -> str:
-    return (
-        FRESH
-        if target.tag.header.key.benchmark == FRESH
-        else "tuning"
-        if target.tag.header.key.name in TUNED_ON
-        else "second"
-    )
+def names_its_kind(text: str, words: str) -> bool:
+    """Only the subject counts: `a person kicking a ball` is wrong for a ball, and `a plate of cake` for a cake."""
+    return bool(re.search(rf"\b(?:{words})(?:e?s)?\b", " ".join(subject(text)).partition(" of ")[0]))
 
 
-def _place(target: Target) -> tuple[Any, ...]:
-    return target.tag.header.key, target.tag.work.keyframe.index
+def measure(targets: Path, tuning: bool, preset: str, kept: Path | None) -> dict[str, Any]:
+    labels = json.loads(targets.with_suffix(".json").read_bytes())
+    with tempfile.TemporaryDirectory() as scratch:
+        footage, run = Path(scratch, "targets"), kept or Path(scratch, "run")
+        for name in labels:
+            if is_for_tuning(name) == tuning:
+                shutil.copytree(targets / name, footage / name)
+        generate.run(footage, benchmark="targets", preset=preset, every=1, run=run, out=Path(scratch, "out"))
+        rows = list(_rows(Run.open(run), targets, labels))
+    parts = {"all": rows, "video": [r for r in rows if r.in_video], "photos": [r for r in rows if not r.in_video]}
+    return {name: _figures(part) for name, part in parts.items()}
 
 
-def _text(target: Target, style: str) -> Text:
-    return target.captions[style].as_text(style, target.tag.work.keyframe.index)
+def _rows(run: Run, targets: Path, labels: dict[str, Any]) -> Iterator[Row]:
+    for record in run.records():
+        name = record.header.key.name
+        for text in record.described:
+            assert text.box and text.frame_file
+            with Image.open(targets / text.frame_file) as image:
+                across = (text.box[0] + text.box[2] / 2) / image.width
+            line = clean(text)
+            raised, right = flags(text, line, Thresholds()), names_its_kind(line, labels[name]["words"])
+            yield Row(f"{name}/{text.frame}", text.kind, line, raised, right, record.header.length > 1, across)
 
 
-def _text_quality(described: list[Target]) -> dict[str, Any]:
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for target in described:
-        name, (concise, detailed) = target.tag.header.key.name, (clean(_text(target, style)) for style in STYLES)
-        marks = {
-            "keyframes": True,
-            "right_kind": names_its_kind(name, concise),
-            "short": len(concise.split()) <= PHRASE_WORDS,
-            "with_colour_action_or_place": bool(_ATTRIBUTE.search(concise)),
-            "detailed_agrees": names_its_kind(name, concise) == names_its_kind(name, detailed),
-            "detailed_ends_whole": detailed.endswith((".", '"')),
-            "speaks_of_the_image": bool(
-                re.search(r"\b(the|this) (image|crop|photo)\b", f"{concise} {detailed}".lower())
-            ),
-        }
-        seen = ("all", "not people" if name in KINDS else "people")
-        for group in (FRESH,) if target.tag.header.key.benchmark == FRESH else seen:
-            counts[group].update({mark: int(true) for mark, true in marks.items()})
-    return {group: dict(each) for group, each in counts.items()}
-
-
-def _away(target: Target) -> Target:
-    """A region whose crop does not touch the target."""
-    draw, (width, height) = random.Random(target.seed(0, "concise")), target.image.size
-    w, h = min(target.rect.width, width / 5), min(target.rect.height, height / 5)
-    for _ in range(1000):
-        x, y = draw.uniform(0, width - w), draw.uniform(0, height - h)
-        rect = Rect(x, y, x + w, y + h)
-        if not (rect.with_context((width, height), 0.5, 0.3 * min(width, height)) & target.rect).area:
-            break
-    return replace(target, rect=rect)
-
-
-def _flag_rates(right: list[Target], away: list[Target], checker: Checker) -> dict[str, Any]:
-    """Each made-up row is judged alone among its sequence's true rows."""
-    draw = random.Random(0)
-
-    def other_kind(name: str, style: str) -> Caption:
-        lines = ((each, clean(_text(each, style))) for each in right)
-        fits = [
-            each
-            for each, line in lines
-            if names_its_kind(each.tag.header.key.name, line) and not names_its_kind(name, line)
-        ]
-        return draw.choice(fits).captions[style]
-
-    sets = {
-        "as generated": right,
-        "subject only": [
-            replace(each, captions={"concise": Caption(subject(clean(_text(each, "concise"))), False)})
-            for each in right
-        ],
-        "swapped": [
-            replace(each, captions={s: other_kind(each.tag.header.key.name, s) for s in STYLES}) for each in right
-        ],
-        "away": [replace(each, captions=other.captions) for each, other in zip(right, away, strict=True)],
+def _figures(rows: list[Row]) -> dict[str, Any]:
+    verdicts = json.loads(JUDGED.read_bytes())
+    concise, detailed = ([row for row in rows if row.style == style] for style in ("concise", "detailed"))
+    judged = (verdicts.get(row.place, {}).get(row.text) for row in detailed)
+    return {
+        "concise_subject_is_the_target": _share([row.right for row in concise]),
+        "detailed_subject_is_the_target": _share([row.right for row in detailed]),
+        "rows_wrong_and_unflagged": _share([not row.right and not row.flags for row in rows]),
+        "right_rows_flagged": _share([bool(row.flags) for row in rows if row.right]),
+        "judged_detailed_texts_all_true": _share([each for each in judged if each is not None]),
+        "words_in_detailed_text": statistics.mean(len(row.text.split()) for row in detailed),
+        "left_and_right_true": _share([true for row in rows for true in row.sides]),
     }
-    counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    for made, rows in sets.items():
-        for target in checker.check(rows):
-            for style in target.captions:
-                own = [
-                    _text(target if each.tag.work.keyframe.index == target.tag.work.keyframe.index else each, style)
-                    for each in right
-                    if each.tag.header.key == target.tag.header.key
-                ]
-                text = next(each for each in checker.with_drift(own) if each.frame == target.tag.work.keyframe.index)
-                raised = text_flags(text, Thresholds())
-                kind = "right kind" if names_its_kind(target.tag.header.key.name, clean(text)) else "wrong kind"
-                group = counts[_part(target)][f"{made}, {kind}"]
-                group.update(["rows", *(["flagged"] if raised else []), *raised])
-    return {part: {name: dict(each) for name, each in sorted(groups.items())} for part, groups in counts.items()}
+
+
+def _share(marks: list[bool]) -> str:
+    return f"{sum(marks)} of {len(marks)}" + (f" ({sum(marks) / len(marks):.0%})" if marks else "")

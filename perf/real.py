@@ -8,47 +8,63 @@ from typing import Any
 import torch
 from transformers import AutoModelForImageTextToText, Sam2Model, Sam2Processor, SamModel, SamProcessor
 
-from builders.benchmarks.discovery import Selection
+from builders.benchmarks.discovery import Selection, discover
 from builders.release.flags import CHECKER
 from generate.checker import Checker
+from generate.compose.composer import Composer
 from generate.describe.chat.describer import GenerateDescriber, load_chat_describer
 from generate.describe.chat.template import Template, load_processor
 from generate.executor.pipeline import Pipeline
+from generate.matcher import Matcher
 from generate.models.hardware import Hardware
 from generate.models.loading import load_strictly
 from generate.models.sources import resolve
 from generate.presets import preset
 from generate.segment import load_segmenter
 from generate.segment.segmenter import choose_mask
+from generate.survey.inspection import inspect
+from generate.survey.reuse import Revision
 from perf import rivals
 from perf.measure import device_name, jobs, ms_per_frame, preset_models, seconds, targets
 from perf.meta_weights import to_meta
 
 
-def small(selection: Selection, hardware: Hardware) -> dict[str, Any]:
-    """The small preset against stock transformers with batched `generate`: same models, precision and prompts."""
-    models = preset_models("small")
-    assert models.recipe and models.segmenter and models.describer
+def small(selection: Selection, every: int, hardware: Hardware) -> dict[str, Any]:
+    """The small preset; and the plain one against stock transformers, with the same models, precision and prompts."""
+    models, composed = preset_models("plain"), preset_models("small", every=every).recipe
+    assert models.recipe and models.segmenter and models.describer and composed
     recipe, sam, vlm = models.recipe, models.segmenter.folder(), models.describer.folder()
-    ours = Pipeline(recipe, load_segmenter(sam, hardware), load_chat_describer(vlm, recipe, hardware))
+    describer: Any = load_chat_describer(vlm, recipe, hardware)
+    plain, matcher = (
+        Pipeline(recipe, load_segmenter(sam, hardware), describer),
+        Matcher.load(resolve(CHECKER).folder(), hardware),
+    )
     stock_sam = load_strictly(Sam2Model, sam, hardware.dtype).to(hardware.device)
     stock_vlm = load_strictly(AutoModelForImageTextToText, vlm, hardware.dtype).to(hardware.device)
-    stock = Pipeline(
-        recipe,
-        rivals.StockSam(stock_sam, Sam2Processor.from_pretrained(sam), hardware.vision_batch),
-        GenerateDescriber(stock_vlm, Template(load_processor(vlm), recipe)),
-    )
-    checked = replace(ours, checker=Checker.load(resolve(CHECKER).folder(), hardware))
-    work, times = jobs(selection, 100), {}
-    for name, pipeline in (("ours", ours), ("ours_with_checks", checked), ("batched_generate", stock)):
-        ms_per_frame(pipeline, jobs(selection, 100, limit=1))
+    contenders = {
+        "small": Pipeline(
+            composed, plain.segmenter, describer, Checker(matcher), Composer(describer, matcher, composed)
+        ),
+        "plain": plain,
+        "plain_with_checks": replace(plain, checker=Checker(matcher)),
+        "plain_in_batched_generate": Pipeline(
+            recipe,
+            rivals.StockSam(stock_sam, Sam2Processor.from_pretrained(sam), hardware.vision_batch),
+            GenerateDescriber(stock_vlm, Template(load_processor(vlm), recipe)),
+        ),
+    }
+    unclassed = composed.changed(compose=composed.model_dump()["compose"] | {"use_class": False})
+    inspections = (inspect(entry.read(), None, unclassed) for entry in discover(selection)[0])
+    work, times = [Revision(each, None, unclassed).job() for each in inspections], {}
+    for name, pipeline in contenders.items():
+        ms_per_frame(pipeline, [replace(work[0], work=work[0].work[:1], best_views=work[0].best_views[:1])])
         times[name] = ms_per_frame(pipeline, work)
     return {
         "device": device_name(hardware),
         "precision": str(hardware.dtype),
-        "frames": sum(len(job.work) for job in work),
+        "keyframes": [len(job.work) for job in work],
         "ms_per_frame": times,
-        "vs_batched_generate": times["batched_generate"] / times["ours"],
+        "plain_vs_batched_generate": times["plain_in_batched_generate"] / times["plain"],
     }
 
 

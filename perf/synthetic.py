@@ -9,11 +9,12 @@ from transformers import SamConfig, SamModel, SiglipConfig, SiglipImageProcessor
 from transformers.initialization import no_init_weights
 
 from builders.store.recipe import ModelId, Recipe
-from generate.checker import TOKENS, Checker
+from generate.checker import Checker
 from generate.describe.osprey import checkpoint
 from generate.describe.osprey.config import CONFIG_7B
 from generate.describe.osprey.describer import OspreyDescriber
 from generate.describe.osprey.model import BOS, IMAGE, MASK, POS, Osprey
+from generate.matcher import TOKENS, Matcher
 from generate.models.hardware import Hardware
 from generate.presets import preset
 from generate.segment.sam import Sam
@@ -70,4 +71,5 @@ def checker(siglip: Any, hardware: Hardware) -> Checker:
         return SimpleNamespace(input_ids=torch.ones(len(lines), TOKENS, dtype=torch.long))
 
     model = siglip.to(hardware.device, hardware.dtype).eval()
-    return Checker(model, SimpleNamespace(image_processor=SiglipImageProcessor(), tokenizer=tokenizer), hardware)
+    processor = SimpleNamespace(image_processor=SiglipImageProcessor(), tokenizer=tokenizer)
+    return Checker(Matcher(model, processor, hardware))

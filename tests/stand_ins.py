@@ -61,8 +61,8 @@ class Executor:
             fit = -1.0 if frame == 2 or (frame == 4 and not target.closer) else 1.0
             yield replace(target, captions={name: replace(each, fit=fit) for name, each in target.captions.items()})
 
-    def with_drift(self, texts):
-        return texts
+    def in_sequence(self, texts, looks, category):
+        return [replace(text, kind_gap=None if text.fit is None else 0.0) for text in texts]
 
 
 def install(executor, patch=setattr):

@@ -8,7 +8,7 @@ from pathlib import Path
 from builders.benchmarks.boxes import read_boxes, read_labels
 from builders.benchmarks.reader import Entry, split_named
 from builders.benchmarks.sequence import Key, Sequence
-from builders.common.files import subfolders
+from builders.common.files import read_text, subfolders
 
 SIZES = {"train": 9335, "validation": 180, "test": 180}
 _NAME = re.compile(r"GOT-10k_(Train|Val|Test)_\d+")
@@ -34,4 +34,9 @@ def _read(key: Key, root: Path, folder: Path) -> Sequence:
     absent = read_labels(folder / "absence.label", len(boxes)) > 0
     if (cover := folder / "cover.label").exists():
         absent |= read_labels(cover, len(boxes)) == 0
-    return Sequence(key, root, boxes, 1, folder, 1, absent=absent)
+    return Sequence(key, root, boxes, 1, folder, 1, absent=absent, category=_category(folder / "meta_info.ini"))
+
+
+def _category(path: Path) -> str:
+    found = path.is_file() and re.search(r"^object_class *[:=] *(\w.{0,60})", read_text(path), re.MULTILINE)
+    return found[1].strip().lower() if found else ""

@@ -12,6 +12,26 @@ from builders.common.errors import Problem, warning
 from builders.common.files import read_text, subfolders
 
 _NAME = re.compile(r"[A-Za-z]+-\d+")
+# The classes whose folder is not the everyday name of what is tracked. "misc" has all kinds of things.
+_CATEGORIES = {
+    "atv": "quad bike",
+    "badminton": "shuttlecock",
+    "cattle": "cow",
+    "cosplay": "person",
+    "dancingshoe": "shoe",
+    "electricfan": "electric fan",
+    "gametarget": "game character",
+    "jianzi": "shuttlecock",
+    "licenseplate": "license plate",
+    "misc": "",
+    "pool": "pool ball",
+    "racing": "race car",
+    "rubiccube": "rubik's cube",
+    "sepia": "cuttlefish",
+    "skatingshoe": "skate",
+    "wingsuit": "wingsuit flyer",
+    "yoyo": "yo-yo",
+}
 
 
 def find(root: Path) -> Iterator[Entry | Problem]:
@@ -40,4 +60,6 @@ def _read(key: Key, root: Path, folder: Path) -> Sequence:
     occluded = read_labels(folder / "full_occlusion.txt", len(boxes)) > 0
     out_of_view = read_labels(folder / "out_of_view.txt", len(boxes)) > 0
     official, problems = read_sentence(folder / "nlp.txt")
-    return Sequence(key, root, boxes, 1, folder / "img", 1, official, occluded | out_of_view, problems=problems)
+    prefix = key.name.partition("-")[0].lower()
+    absent, category = occluded | out_of_view, _CATEGORIES.get(prefix, prefix)
+    return Sequence(key, root, boxes, 1, folder / "img", 1, official, absent, category=category, problems=problems)

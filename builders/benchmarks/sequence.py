@@ -49,6 +49,7 @@ class Sequence:
         absent: (frames,) the benchmark's own absence flags, if it has any.
         cuts: (frames,) shot cuts, which MGIT leaves out of its scores.
         withheld: Only the first box is known, as in a test split scored by a server.
+        category: The target's class in plain lowercase words, if the benchmark gives it.
         remedy: What to do when there are fewer images than boxes.
     """
 
@@ -64,6 +65,7 @@ class Sequence:
     withheld: bool = False
     problems: tuple[Problem, ...] = ()
     remedy: str = "There must be one box for each frame: restore what is missing."
+    category: str = ""
 
     def __len__(self) -> int:
         return len(self.boxes)

@@ -42,6 +42,10 @@ class Rect(NamedTuple):
         return self.width * self.height
 
     @property
+    def centre(self) -> tuple[float, float]:
+        return (self.left + self.right) / 2, (self.top + self.bottom) / 2
+
+    @property
     def pixels(self) -> tuple[int, int, int, int]:
         """The edges of every pixel that it touches."""
         return math.floor(self.left), math.floor(self.top), math.ceil(self.right), math.ceil(self.bottom)
@@ -72,5 +76,5 @@ class Rect(NamedTuple):
         pad = 2 * margin * math.sqrt(self.area)
         width = max(self.width + pad, 0.8 * self.height, least)
         height = max(self.height + pad, 0.8 * self.width, least)
-        x, y = (self.left + self.right) / 2, (self.top + self.bottom) / 2
+        x, y = self.centre
         return Rect(x - width / 2, y - height / 2, x + width / 2, y + height / 2).inside(size)

@@ -11,31 +11,18 @@ _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SENTENCE_BREAK = re.compile(r""" (?=[A-Z])(?:(?<=[.!?] )|(?<=[.!?]["'] ))(?<![A-Z]\. )(?<![MDS][rst]\. )""")
 _FINISHED = re.compile(r"""[.!?]["']?$""")
 
-_PICTURE = r"(?:image|picture|photo|photograph|close-up|screenshot)"
-_KIND_OF_PICTURE = r"(?:(?:black and white|black-and-white|blurry|blurred|close-up|cartoon|color|grainy),? )*"
-_THE_PICTURE = rf"(?:the|this) {_KIND_OF_PICTURE}{_PICTURE}\b(?! (?:of|frame)\b)"
-# A frame or a crop is the picture only where something is placed in it: a bicycle has a frame, and a field a crop.
-_THE_PICTURE = (
-    rf"(?:{_THE_PICTURE}|(?:(?<=side of )|(?<=center of )|(?<=middle of )|(?<=corner of ))the (?:frame|crop)\b)"
+_PICTURE = (
+    r"(?:(?:black and white|black-and-white|blurry|close-up|cartoon),? )*(?:image|picture|photo|photograph|close-up)"
 )
-_THIS_PICTURE = rf"(?:{_THE_PICTURE}|(?<=in )an? {_KIND_OF_PICTURE}{_PICTURE}(?=[.,]|$))"
-_PLACE = (
-    r"(?:(?:top|bottom|upper|lower|far|left|right)[ -])*(?:cent(?:er|re)|middle|side|corner|left|right|top|bottom|edge)"
-)
-_PICTURE_OPENING = re.compile(
-    rf"^(?:(?:an?|the|this) {_KIND_OF_PICTURE}{_PICTURE}(?: view| shot)? (?:of|shows|depicts|features|captures)"
-    rf"|in (?:the {_PLACE} of )?{_THE_PICTURE},?(?: there (?:is|are))?) ",
+_OPENING = re.compile(
+    rf"^(?:(?:an?|the|this) {_PICTURE} (?:of|shows|depicts|features)"
+    rf"|in [\w ]*?th\w+ {_PICTURE},?(?: there (?:is|are))?) ",
     re.IGNORECASE,
 )
-_PICTURE_ASIDE = re.compile(
-    rf"(?<=ground) of {_THE_PICTURE}|(?:(?<= the left)|(?<= the right))(?: side)? of {_THE_PICTURE}", re.IGNORECASE
+_ABOUT_PICTURE = re.compile(rf"\b(?:(?:the|this) {_PICTURE}\b(?! (?:of|frame)\b)|of the frame\b)", re.IGNORECASE)
+_PLACE_IN_PICTURE = re.compile(
+    rf" (?:is |are )?(?:in|at|on) (?:the (?:\w+ ){{1,3}}of )?the (?:{_PICTURE}|frame)(?=\.?$)"
 )
-_PICTURE_PLACE = re.compile(
-    rf",?(?: (?:is|are))?(?: (?:positioned|located|placed|situated|visible|shown|seen))?"
-    rf" (?:in|at|on) (?:the {_PLACE} of )?{_THIS_PICTURE}",
-    re.IGNORECASE,
-)
-_ABOUT_PICTURE = re.compile(_THIS_PICTURE, re.IGNORECASE)
 
 _OUTLINE = re.compile(r"\bred (?:outline|contour|bounding box)|\bline (?:is )?drawn around", re.IGNORECASE)
 _OUTLINED = re.compile(
@@ -45,17 +32,11 @@ _OUTLINED = re.compile(
     re.IGNORECASE,
 )
 
-_COPULA = re.compile(r"(?<!that)(?<!which)(?<!who) (?:is|are) (?=\w+ing\b|\w\w+ed\b|(?:in|on|at|shown|seen)\b)")
-_JOINTS = frozenset(
-    ["and", "while", "with", "in", "on", "at", "by", "near", "under", "behind", "against", "as", "that", "which"]
+_ECHO = re.compile(r"\b(an? \w+(?: \w+){0,2})(?:,? and \1)+(?=[.,]|$| (?:is|and|on|in)\b)")
+_COPULA = re.compile(r"(?<!that)(?<!which)(?<!who) (?:is|are) (?=\w+ing\b|\w\w+ed\b|(?:in|on|at)\b)")
+_PHRASE_END = re.compile(
+    r"(?<!ing) (?:in|on|at|with|near|while) |, (?=\w+ing\b|and |with )| (?:and )?(?:is )?(?=\w{3,}ing (?:in|on|at) )"
 )
-COLOURS = frozenset(
-    ["black", "white", "gray", "grey", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown"]
-)
-_VERBS = frozenset(["is", "are", "appears", "stands", "sits", "performs"])
-_NOUNS_IN_ING = re.compile(r"[^aeiouy]*ing|building|ceiling|painting|drawing|clothing|railing|awning|duckling")
-_DANGLING = _JOINTS | {"a", "an", "the", "of", "to", "is", "are", "being", "front", "next", "its", "his", "her"}
-_DANGLING |= {"standing", "sitting", "lying", "looking", "wearing", "holding"}
 
 
 def clean(text: Text) -> str:
@@ -63,17 +44,25 @@ def clean(text: Text) -> str:
     raw, style, view, cut_off = text.raw, text.kind, text.view, text.cut_off
     if view is None:  # no model of ours said it
         return raw
+    if view == "composed":
+        return " ".join(sentences(raw))
     kept = list(dict.fromkeys(sentences(raw)))
     if cut_off and len(kept) > 1 and not _FINISHED.search(kept[-1]):
         kept.pop()
     if view == "outline":
         kept = _without_outline(kept)
+    elif view == "crop":  # where things are in a crop says nothing of the frame
+        kept = [_ECHO.sub(r"\1", sentence) for sentence in _without_picture(kept)]
     elif view != "frame":
-        # The model's picture was a crop, so where things are in it says nothing of the frame.
         kept = _without_picture(kept)
     if style == "concise" and view == "crop" and kept:
         return _phrase(kept[0])
     return " ".join(kept)
+
+
+def ends_as_it_was_cut(raw: str, published: str) -> bool:
+    """For an answer that was stopped: whether its unfinished end is still there."""
+    return not _FINISHED.search(published) and raw.lower().split()[-3:] == published.lower().split()[-3:]
 
 
 def sentences(raw: str) -> list[str]:
@@ -88,51 +77,16 @@ def _without_outline(said: list[str]) -> list[str]:
 
 
 def _without_picture(said: list[str]) -> list[str]:
-    kept: list[str] = []
-    for sentence in said:
-        sentence, opened = _PICTURE_OPENING.subn("", sentence)
-        if _ABOUT_PICTURE.search(sentence):
-            sentence = _PICTURE_ASIDE.sub("", sentence)
-        if _ABOUT_PICTURE.search(sentence):
-            if kept:
-                continue
-            # The first sentence names the object, so it stays.
-            sentence = _ABOUT_PICTURE.sub("the scene", _PICTURE_PLACE.sub("", sentence))
-        if opened:  # the model's stand-in for a verb in "A photo of a man is shown"
-            sentence = re.sub(r",? is (?:shown|displayed)(?=\.$)", "", sentence)
-        kept.append(sentence[:1].upper() + sentence[1:] if opened else sentence)
-    return kept
+    """Only a sentence's opening or ending is ever cut. The first names the object, so it stays."""
+    opened = [_OPENING.sub("", sentence) for sentence in said]
+    first = [_PLACE_IN_PICTURE.sub("", sentence) for sentence in opened[:1]]
+    kept = first + [sentence for sentence in opened[1:] if not _ABOUT_PICTURE.search(sentence)]
+    return [sentence if sentence in said else sentence[:1].upper() + sentence[1:] for sentence in kept]
 
 
 def _phrase(sentence: str) -> str:
-    """`A bear is swimming in the water.` becomes `a bear swimming in the water`."""
-    words = _COPULA.sub(" ", sentence.rstrip(". "), count=1).split()
-    if len(words) > PHRASE_WORDS:
-        words = words[: max((n for n in range(3, PHRASE_WORDS + 1) if _may_end(words, n)), default=PHRASE_WORDS)]
-        while len(words) > 2 and words[-1] in _DANGLING:
-            words.pop()
-    phrase = " ".join(words).rstrip(",;")
+    """`A bear is swimming in the water.` becomes `a bear swimming in the water`. A long one is cut between clauses."""
+    phrase = _COPULA.sub(" ", sentence.rstrip(". "), count=1)
+    options = [phrase, *(phrase[: end.start()] for end in reversed(list(_PHRASE_END.finditer(phrase))))]
+    phrase = next((each for each in options if len(each.split()) <= PHRASE_WORDS), options[-1])
     return phrase if phrase[1:2].isupper() else phrase[:1].lower() + phrase[1:]
-
-
-def _may_end(words: list[str], length: int) -> bool:
-    before, after = words[length - 1], words[length]
-    if after == "and" and before in COLOURS:  # "a blue and yellow shirt"
-        return False
-    return after in _JOINTS or (before.endswith(",") and (after.endswith("ing") or after in _DANGLING))
-
-
-def subject(line: str) -> str:
-    """The words that name the object: `a white airplane` of `A white airplane is flying.`"""
-    words = re.findall(r"[\w'-]+", " ".join(sentences(line)[:1]).lower())[:PHRASE_WORDS]
-    following = [*words[1:], "in"]  # the sentence's end counts as a joint
-    ends = (n for n in range(2, len(words)) if _ends_subject(words[n - 1], words[n], following[n]))
-    return " ".join(words[: next(ends, len(words))])
-
-
-def _ends_subject(before: str, word: str, after: str) -> bool:
-    if before in COLOURS or before in ("large", "small", "and"):  # an adjective is followed by more
-        return False
-    participle = word.endswith("ing") and not _NOUNS_IN_ING.fullmatch(word)
-    verb = participle or (word.endswith("ed") and after in _JOINTS) or word in _VERBS
-    return verb or word in _JOINTS

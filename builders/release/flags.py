@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, fields
 
 from builders.common.errors import Refusal
-from builders.release.cleanup import clean
+from builders.release.cleanup import clean, ends_as_it_was_cut
 from builders.store.history import History, Threshold
 from builders.store.record import Text
 from builders.store.run import Run
@@ -14,11 +14,13 @@ from builders.store.run import Run
 CHECKER = "google/siglip2-base-patch16-224"
 
 FLAGS = {
+    "wrong_kind": "the text's subject is not the kind of thing that its sequence tracks",
+    "unsure": "the name of the sequence's target is in doubt",
     "off_target": "an image-text model finds that the text does not fit the target",
     "drift": "the kind of object differs from that in the sequence's other texts",
     "box_changed": "the text was imported for another box",
-    "repetitive": "the model repeated itself",
-    "cut_off": "the model was stopped, at its token limit or in a loop",
+    "repetitive": "the text repeats itself",
+    "cut_off": "the text breaks off where the model was stopped",
     "too_long": "far too long for a concise text",
     "mask_fallback": "no mask of SAM's agreed with the box, so the box served as the mask",
     "poor_mask": "the mask's extent agrees poorly with the box",
@@ -30,6 +32,8 @@ FLAGS = {
 
 @dataclass(frozen=True)
 class Thresholds:
+    max_kind_gap: float = 0.12
+    min_name_certainty: float = 0.02
     min_fit: float = -0.03
     max_drift: float = 0.15
     min_mask_iou: float = 0.6
@@ -62,13 +66,15 @@ def flags(text: Text, published: str, limits: Thresholds) -> list[str]:
     """In the order of `FLAGS`, gravest first."""
     if text.kind == "official":
         return ["undecodable"] if "\ufffd" in published else []
-    saw_mask = text.view != "crop"
+    saw_mask = text.view not in ("crop", "composed")
     raised = {
+        "wrong_kind": text.kind_gap is not None and text.kind_gap > limits.max_kind_gap,
+        "unsure": text.name_certainty is not None and text.name_certainty < limits.min_name_certainty,
         "off_target": text.fit is not None and text.fit < limits.min_fit,
         "drift": text.drift is not None and text.drift > limits.max_drift,
-        "repetitive": _most_repeats(text.raw) > limits.max_repeats,
+        "repetitive": _most_repeats(published) > limits.max_repeats,
         "box_changed": text.first_box is not None,
-        "cut_off": text.cut_off,
+        "cut_off": text.cut_off and ends_as_it_was_cut(text.raw, published),
         "too_long": text.kind == "concise" and len(published.split()) > limits.max_concise_words,
         "mask_fallback": saw_mask and text.mask_source == "box",
         "poor_mask": saw_mask and text.mask_iou is not None and text.mask_iou < limits.min_mask_iou,
@@ -81,7 +87,8 @@ def flags(text: Text, published: str, limits: Thresholds) -> list[str]:
 
 def text_flags(text: Text, limits: Thresholds) -> set[str]:
     """The flags that speak of the text itself, which a second try may mend."""
-    return {"off_target", "drift", "repetitive", "cut_off", "too_long"}.intersection(flags(text, clean(text), limits))
+    mendable = {"wrong_kind", "off_target", "drift", "repetitive", "cut_off", "too_long"}
+    return mendable.intersection(flags(text, clean(text), limits))
 
 
 def _most_repeats(raw: str, run: int = 5) -> int:

@@ -23,7 +23,7 @@ _TYPES = {
     "end_frame": pa.int32(),
     "cut_off": pa.bool_(),
     **dict.fromkeys(_BOXES, pa.list_(pa.float64())),
-    **dict.fromkeys(("mask_iou", "fit", "drift"), pa.float64()),
+    **dict.fromkeys(("mask_iou", "fit", "drift", "name_certainty", "kind_gap"), pa.float64()),
 }
 _BLANK_CHECKSUM = b"crc32:--------"
 

@@ -110,6 +110,7 @@ def make_plan(located: Located, every: int) -> Plan:
         absent_keyframes=absent,
         withheld=sequence.withheld,
         footage=sequence.relative_footage if located.footage else "",
+        category=sequence.category,
     )
     found = (*sequence.problems, *(located.footage.problems if located.footage else ()), *problems)
     return Plan(header, official, tuple(map(located.keyframe, indices)), found)

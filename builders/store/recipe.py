@@ -70,12 +70,14 @@ class Style(_Frozen):
     """One kind of text.
 
     Attributes:
-        start: Begins the model's answer for it.
+        form: In place of a prompt: the text is composed, as one phrase or as sentences.
+        start: Begins the model's answer for it. Here and in the prompt, `{name}` is the target's name.
         views: Names of the recipe's views, each shown for each of `frames`.
         frames: Offsets from the keyframe. One that lies outside the sequence is left out.
     """
 
-    prompt: str = Field(pattern=r"\S", max_length=10_000)
+    prompt: str = Field(default="", max_length=10_000)
+    form: Literal["phrase", "sentences"] | None = None
     start: str = Field(default="", max_length=1000)
     min_new_tokens: int = Field(default=0, ge=0)
     max_new_tokens: int = Field(default=128, ge=1, le=8192)
@@ -84,6 +86,10 @@ class Style(_Frozen):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if not self.form and not self.prompt.strip():
+            raise ValueError("prompt is missing")
+        if self.form and (keys := self.model_dump(exclude_defaults=True).keys() - {"form", "views"}):
+            raise ValueError(f"a style with a form has no {min(keys)}")
         if self.min_new_tokens > self.max_new_tokens:
             raise ValueError(f"min_new_tokens is {self.min_new_tokens}, above max_new_tokens")
         if 0 not in self.frames or list(self.frames) != sorted(set(self.frames)):
@@ -91,12 +97,35 @@ class Style(_Frozen):
         return self
 
 
+class Question(_Frozen):
+    """Its answer is begun `The <name> <verb>`."""
+
+    prompt: str = Field(pattern=r"\S", max_length=1000)
+    verb: Literal["is", "has"] = "is"
+
+
+class Composing(_Frozen):
+    """How a target is named, and what is asked about it.
+
+    Attributes:
+        name_from: The name draws on the best views in the whole "video", or only on its "first frame".
+        use_class: Where the benchmark gives the target's class, that is its name.
+        min_support: A claim with less is left out.
+    """
+
+    name_from: Literal["video", "first frame"] = "video"
+    use_class: bool = True
+    min_support: float = -1.35
+    questions: dict[str, Question] = Field(min_length=1, max_length=16)
+
+
 class Recipe(_Frozen):
     """How one benchmark's text is made.
 
     Attributes:
         segmenter: None if the box serves as the mask.
-        checker: None until the checks first run.
+        checker: None until the checks first run, unless it helps to compose the text.
+        compose: None if no style uses the target's name.
         precision: None if neither model runs in this process.
         compile: None if the run began before that was recorded.
     """
@@ -106,6 +135,7 @@ class Recipe(_Frozen):
     checker: ModelId | None = None
     styles: dict[StyleName, Style] = Field(min_length=1, max_length=16)
     views: dict[str, View]
+    compose: Composing | None = None
     sampling: Sampling = Sampling()
     every: int = Field(default=100, ge=1)
     seed: int = 0
@@ -117,6 +147,10 @@ class Recipe(_Frozen):
         for name, style in self.styles.items():
             if missing := set(style.views) - self.views.keys():
                 raise ValueError(f"styles.{name} names the view {min(missing)!r}; there are {', '.join(self.views)}")
+            if style.form and not self.compose:
+                raise ValueError(f"styles.{name} has a form, which needs the questions of a [compose] table")
+        if len({style.views for style in self.styles.values() if style.form}) > 1:
+            raise ValueError("the styles that have a form share their answers, so they must have the same views")
         return self
 
     @cached_property
@@ -130,8 +164,18 @@ class Recipe(_Frozen):
         for name, style in self.styles.items():
             views = [view.model_dump(exclude_defaults=True) for view in self.views_of(name)]
             own = {"name": name, **style.model_dump(exclude_defaults=True), "views": views}
+            if self.uses_name(name):
+                own |= self.model_dump(include={"compose", "checker"}, exclude_defaults=True)
             digests[name] = hashlib.sha256(json.dumps(shared | own, sort_keys=True).encode()).hexdigest()[:16]
         return digests
+
+    @property
+    def draws_outline(self) -> bool:
+        return any(view.outline for view in self.views.values())
+
+    def uses_name(self, style: str) -> bool:
+        own = self.styles[style]
+        return bool(self.compose and (own.form or "{name}" in own.prompt + own.start))
 
     def views_of(self, style: str) -> list[View]:
         return [self.views[name] for name in self.styles[style].views]

@@ -29,8 +29,10 @@ class Text:
         mask_source: SAM's "single" mask, its best "alternative", or the "box" itself.
         mask_iou: Between the box and the extent of SAM's best mask.
         view: What the model saw: the whole "frame", or that with an "outline"; a "crop" around the box;
-            Osprey's "zoom" on it; or a "rescue" crop, where Osprey's mask would have vanished.
-        fit, drift: Scores of the image-text check; see docs/quality.md.
+            Osprey's "zoom" on it; or a "rescue" crop, where Osprey's mask would have vanished. Or the text
+            was "composed" from its answers.
+        name: What the sequence's target is. `name_certainty` is None if the benchmark says so.
+        fit, drift, kind_gap, name_certainty: Scores of the image-text check; see docs/quality.md.
         retry: After a second try from a closer view, which text won: "first" or "closer".
         passed_over: The raw text that lost.
         recipe: The digest of its style's recipe, if it was generated.
@@ -65,6 +67,9 @@ class Text:
     drift_among: str | None = None
     retired: str | None = None
     first_box: Box | None = None
+    name: str | None = None
+    name_certainty: float | None = None
+    kind_gap: float | None = None
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -99,6 +104,8 @@ class Header:
         files_look: Of those frames' sizes and times. While it holds, they are not read again.
         look: Of that, the annotations and the recipe. While it holds, nothing is to do.
         left: Its footage has "gone" from its root, or has "moved" and is another sequence now.
+        category: The target's class, if the benchmark gives it.
+        second_look: It has new text, whose flagged rows have not been tried again.
         time: When it was last compared with its footage, in seconds since 1970.
     """
 
@@ -119,6 +126,8 @@ class Header:
     files_look: str = ""
     look: str = ""
     left: Literal["gone", "moved"] | None = None
+    category: str = ""
+    second_look: bool = False
     time: float = 0
 
     @property

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from builders.store.recipe import Recipe
 from generate.describe.engine import Engine, Question, sample
 from generate.models.hardware import Hardware
-from generate.target import Target
+from generate.target import Query, Target
 
 
 def make_sampler(recipe: Recipe) -> Callable[[Tensor, Tensor], Tensor]:
@@ -33,6 +33,13 @@ def make_engine(
     )
 
 
-def make_question(embeds: Tensor, recipe: Recipe, target: Target, name: str) -> Question:
-    style, seed = recipe.styles[name], target.seed(recipe.seed, name)
-    return Question(embeds, style.max_new_tokens, style.min_new_tokens, seed, stop_loops=True)
+def make_query(recipe: Recipe, target: Target, name: str) -> Query:
+    style = recipe.styles[name]
+    prompt, start = style.prompt, style.start
+    if target.name and recipe.uses_name(name):
+        prompt, start = (each.replace("{name}", str(target.name)) for each in (prompt, start))
+    return Query(prompt, start, style.max_new_tokens, style.min_new_tokens, target.seed(recipe.seed, name))
+
+
+def make_question(embeds: Tensor, query: Query) -> Question:
+    return Question(embeds, query.max_new_tokens, query.min_new_tokens, query.seed, stop_loops=True, rank=query.rank)

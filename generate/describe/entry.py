@@ -25,6 +25,7 @@ class Entry:
         check: Refuses a recipe that asks for what it cannot do.
         memory_need: If it is so large that free memory is worth checking before a download.
         reads_mask: It is given the mask itself. The others see it only in a view with an outline.
+        composes: What it loads may be a `Questioner`, which a recipe's [compose] table needs.
     """
 
     detect: Callable[[Source], bool]
@@ -33,14 +34,15 @@ class Entry:
     check: Callable[[Recipe], None] = lambda _: None
     memory_need: Callable[[Source], MemoryNeed | None] = lambda _: None
     reads_mask: bool = False
+    composes: bool = False
 
     def uses_mask(self, recipe: Recipe) -> bool:
-        return self.reads_mask or any(view.outline for view in recipe.views.values())
+        return self.reads_mask or bool(recipe.compose) or recipe.draws_outline
 
 
 def prompt_only_defaults(_: Source, named: str | None) -> Tables:
     """For a describer whose answer cannot be begun or drawn out for it."""
-    tables = preset("small" if named == "small" else "server")
+    tables = preset("plain" if named in ("small", "plain") else "server")
     styles = {name: style | {"start": "", "min_new_tokens": 0} for name, style in tables["styles"].items()}
     return tables | {"styles": styles}
 

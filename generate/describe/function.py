@@ -8,7 +8,7 @@ from builders.store.recipe import Recipe
 from generate.describe import views
 from generate.describe.entry import Entry, prompt_only_defaults, refuse_keys
 from generate.models.sources import CaptionFunction
-from generate.target import Caption, Target
+from generate.target import Caption, Picture, Target
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class FunctionDescriber:
             pictures = views.pictures(target, self.recipe)
             yield replace(target, captions={style: self._caption(pictures, style) for style in target.styles})
 
-    def _caption(self, pictures: list[views.Picture], style: str) -> Caption:
+    def _caption(self, pictures: list[Picture], style: str) -> Caption:
         text = self.function([picture.image.copy() for picture in pictures], self.recipe.styles[style].prompt)
         if not isinstance(text, str):
             raise Refusal(f"The describer must return a string, and it returned {type(text).__name__}.")

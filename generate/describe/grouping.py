@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from more_itertools import map_reduce
 
@@ -16,13 +17,24 @@ class _Parts:
 
 
 def describe_in_groups(describer: Describer, recipe: Recipe, targets: Iterable[Target]) -> Iterator[Target]:
-    """Yield each target with the captions of all its styles, or with a failure and none."""
+    """Yield each target with the captions of all its styles, or with a failure and none.
 
+    Captions that it has already are kept.
+    """
+    for complete, run in groupby(targets, lambda target: not _wanted(target)):
+        yield from run if complete else _describe(describer, recipe, run)  # noqa: B031
+
+
+def _wanted(target: Target) -> list[str]:
+    return [style for style in target.styles if style not in target.captions]
+
+
+def _describe(describer: Describer, recipe: Recipe, targets: Iterable[Target]) -> Iterator[Target]:
     def split() -> Iterator[Target]:
         for target in targets:
-            groups = map_reduce(target.styles, lambda name: (recipe.styles[name].views, recipe.styles[name].frames))
+            groups = map_reduce(_wanted(target), lambda name: (recipe.styles[name].views, recipe.styles[name].frames))
             parts = _Parts(target, len(groups))
-            yield from (replace(target, styles=tuple(styles), tag=parts) for styles in groups.values())
+            yield from (replace(target, styles=tuple(styles), captions={}, tag=parts) for styles in groups.values())
 
     for part in describer.describe(split()):
         parts, whole = part.tag, part.tag.whole

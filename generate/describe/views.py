@@ -1,21 +1,13 @@
 """The pictures that a describer is shown."""
 
-from typing import NamedTuple
-
 from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
 from builders.media.geometry import Rect, Size
 from builders.store.recipe import Recipe, View
-from generate.target import Neighbour, Pixels, Target
+from generate.target import Neighbour, Picture, Pixels, Target
 
 OUTLINE_COLOUR, OUTLINE_WIDTH = (255, 0, 0), 2
-
-
-class Picture(NamedTuple):
-    """`label` is what to say before the image, if anything."""
-
-    label: str
-    image: Image.Image
+CLOSE_MARGIN, CLOSE_SIDE, GREY = 0.12, 512, (128, 128, 128)
 
 
 def pictures(target: Target, recipe: Recipe) -> list[Picture]:
@@ -30,6 +22,25 @@ def pictures(target: Target, recipe: Recipe) -> list[Picture]:
             place = window(view, rect or target.rect, image.size, target.closer)
             found.append(Picture(f"{when}{view.label}".strip(), _draw(view, image, place, rect, mask)))
     return found
+
+
+def plain(target: Target, view: View) -> Image.Image:
+    return _draw(view, target.image, window(view, target.rect, target.image.size, closer=False), None, None)
+
+
+def close_up(target: Target, background: float = 0, erased: bool = False) -> Image.Image:
+    """The target with little else, on a grey square. Its `background` is greyed by that share, or it is `erased`."""
+    left, top, right, bottom = rect = target.rect
+    across, down = CLOSE_MARGIN * rect.width, CLOSE_MARGIN * rect.height
+    place = Rect(left - across, top - down, right + across, bottom + down).inside(target.image.size)
+    image = target.image.crop(place.pixels)
+    if background or erased:
+        grey, mask = Image.new("RGB", image.size, GREY), Image.fromarray(target.pixels[place.slices])
+        image = Image.composite(grey if erased else image, Image.blend(image, grey, background), mask)
+    square = Image.new("RGB", (CLOSE_SIDE, CLOSE_SIDE), GREY)
+    image = _resized(image, CLOSE_SIDE)
+    square.paste(image, ((CLOSE_SIDE - image.width) // 2, (CLOSE_SIDE - image.height) // 2))
+    return square
 
 
 def window(view: View, rect: Rect, size: Size, closer: bool) -> Rect:
@@ -54,8 +65,8 @@ def summary(recipe: Recipe, style: str) -> str:
 def _draw(view: View, frame: Image.Image, place: Rect, rect: Rect | None, mask: Pixels | None) -> Image.Image:
     left, top, right, bottom = place.pixels
     zoom = view.side / max(right - left, bottom - top)
-    size = (max(1, round((right - left) * zoom)), max(1, round((bottom - top) * zoom)))
-    image = frame.crop(place.pixels).resize(size, Image.Resampling.LANCZOS)
+    image = _resized(frame.crop(place.pixels), view.side)
+    size = image.size
     if not view.outline or rect is None:
         return image
     shape = (
@@ -74,6 +85,13 @@ def _draw(view: View, frame: Image.Image, place: Rect, rect: Rect | None, mask: 
         x0, y0, x1, y1 = _grown(box, size).pixels
         ImageDraw.Draw(image).rectangle((x0, y0, max(x0, x1 - 1), max(y0, y1 - 1)), None, OUTLINE_COLOUR, OUTLINE_WIDTH)
     return image
+
+
+def _resized(image: Image.Image, side: int) -> Image.Image:
+    zoom = side / max(image.size)
+    return image.resize(
+        (max(1, round(image.width * zoom)), max(1, round(image.height * zoom))), Image.Resampling.LANCZOS
+    )
 
 
 def _grown(rect: Rect, size: Size) -> Rect:

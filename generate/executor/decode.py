@@ -84,4 +84,6 @@ def _decode(opened: tuple[Context, dict[int, Loader]]) -> Target | tuple[Context
         message = f"the box of frame {keyframe.index} is outside its {image.width}x{image.height} image"
         path = str(keyframe.under(header.root).path)
         return context, Problem("error", "box outside frame", path, message, "Mend the box.")
-    return Target(image, rect, context.work.styles, identity(header, context.work), neighbours, tag=context)
+    work = context.work
+    earlier = work.earlier and Rect.of_box(work.earlier, header.origin).inside(image.size)
+    return Target(image, rect, work.styles, identity(header, work), neighbours, earlier, tag=context)

@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from builders.benchmarks.sequence import Key
 from builders.common.errors import Problem
+from builders.media.geometry import Box
 from builders.release.flags import Thresholds
 from builders.store.plan import Keyframe
 from builders.store.recipe import Precision, Recipe
@@ -20,13 +21,15 @@ Task = Literal["describe", "check", "retry"]
 class Work:
     """The styles to make or check at one keyframe, and by offset the other frames that they show.
 
-    `inputs` has each style's `Text.inputs`, which is None if one of its frames cannot be read.
+    `inputs` has each style's `Text.inputs`, which is None if one of its frames cannot be read. `earlier` is the
+    box that composed text tells motion from.
     """
 
     keyframe: Keyframe
     styles: tuple[str, ...]
     neighbours: dict[int, Keyframe] = field(default_factory=dict)
     inputs: dict[str, str | None] = field(default_factory=dict)
+    earlier: Box | None = None
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,15 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Job:
-    """What is stored of a sequence so far, and the work to do on it, in order of frames."""
+    """What is stored of a sequence so far, and the work to do on it, in order of frames.
+
+    `best_views` are the frames that its target is named from, unless the benchmark names it.
+    """
 
     record: Record
     work: tuple[Work, ...]
     thresholds: Thresholds = field(default_factory=Thresholds)
+    best_views: tuple[Keyframe, ...] = ()
 
     @property
     def key(self) -> Key:

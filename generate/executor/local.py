@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from builders.common.cli import say
 from builders.common.errors import Refusal
@@ -18,6 +18,7 @@ from generate.models.sources import Source
 if TYPE_CHECKING:
     from generate.models.accelerator import Accelerator
     from generate.models.hardware import Hardware
+    from generate.target import Questioner
 
 
 class Worker:
@@ -52,6 +53,11 @@ class Worker:
             if models.checker and models.checker != self.models.checker:
                 self._load_checker(models.checker)
                 self.models = replace(self.models, checker=models.checker)
+            if (recipe := self.pipeline.recipe) and recipe.compose and self.pipeline.checker:
+                from generate.compose.composer import Composer
+
+                composer = Composer(cast("Questioner", self.pipeline.describer), self.pipeline.checker.matcher, recipe)
+                self.pipeline = replace(self.pipeline, composer=composer)
 
     def run(self, task: Task, jobs: list[Job]) -> Iterator[Outcome]:
         with enough_memory():
@@ -78,9 +84,10 @@ class Worker:
 
     def _load_checker(self, source: Source) -> None:
         from generate.checker import Checker
+        from generate.matcher import Matcher
 
         self._announce(source)
-        self.pipeline = replace(self.pipeline, checker=Checker.load(source.folder(), self._hardware(None)))
+        self.pipeline = replace(self.pipeline, checker=Checker(Matcher.load(source.folder(), self._hardware(None))))
 
     def _hardware(self, precision: Precision | None, compiled: bool = False) -> "Hardware":
         return self.accelerator.hardware(precision, compiled)

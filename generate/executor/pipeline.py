@@ -1,8 +1,9 @@
 """Jobs through the models: one stream of targets crosses all sequences, and takes one path for each task."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from builders.benchmarks.sequence import Key
@@ -14,10 +15,12 @@ from builders.store.record import Text, noting_drift
 from generate.describe.grouping import describe_in_groups
 from generate.executor.decode import Context, decode
 from generate.executor.jobs import Job, Outcome, Task
-from generate.target import Caption, Describer, Mask, Segmenter, Target
+from generate.executor.names import Names
+from generate.target import Caption, Describer, Mask, Segmenter, Target, Vectors
 
 if TYPE_CHECKING:
     from generate.checker import Checker
+    from generate.compose.composer import Composer
 
 Results = Iterator[tuple[Target, list[Text]]]
 
@@ -30,27 +33,34 @@ class Pipeline:
     segmenter: Segmenter | None = None
     describer: Describer | None = None
     checker: "Checker | None" = None
+    composer: "Composer | None" = None
 
     def run(self, task: Task, jobs: list[Job]) -> Iterator[Outcome]:
         by_key, finished = {job.key: job for job in jobs}, dict[Key, list[Outcome]]()
-        yield from (self._close(job, []) for job in jobs if not job.work)
-        for outcome in self._keyframes(task, jobs):
+        looks: dict[Key, dict[int, Vectors]] = defaultdict(dict)
+        yield from (self._close(job, [], {}) for job in jobs if not job.work)
+        for outcome, look in self._keyframes(task, jobs):
             yield outcome
-            finished.setdefault(outcome.key, []).append(outcome)
-            if len(finished[outcome.key]) == len(by_key[outcome.key].work):
-                yield self._close(by_key[outcome.key], finished.pop(outcome.key))
+            key = outcome.key
+            finished.setdefault(key, []).append(outcome)
+            if look is not None and outcome.frame is not None:
+                looks[key][outcome.frame] = look
+            if len(finished[key]) == len(by_key[key].work):
+                yield self._close(by_key[key], finished.pop(key), looks.pop(key, {}))
 
     def caption(self, targets: Iterable[Target]) -> Iterator[Target]:
-        """Yield each target with its mask and captions, in any order."""
-        assert self.describer and self.recipe
-        masked = self.segmenter.segment(targets) if self.segmenter else targets
-        return describe_in_groups(self.describer, self.recipe, masked)
+        """For pictures that are each of another target. Yield each with its captions, in any order."""
+        return self._caption(self.names.of_pictures(targets) if self.names else targets)
 
-    def _keyframes(self, task: Task, jobs: list[Job]) -> Iterator[Outcome]:
+    @cached_property
+    def names(self) -> Names | None:
+        return Names(self.composer.namer, self.segmenter) if self.composer else None
+
+    def _keyframes(self, task: Task, jobs: list[Job]) -> Iterator[tuple[Outcome, Vectors | None]]:
         unreadable: deque[Outcome] = deque()
 
         def readable() -> Iterator[Target]:
-            for each in decode(jobs):
+            for each in self.names.decode(jobs) if self.names and task != "check" else decode(jobs):
                 if isinstance(each, Target):
                     yield each
                 else:
@@ -58,13 +68,21 @@ class Pipeline:
 
         path = {"describe": self._describe, "check": self._check, "retry": self._retry}[task]
         for target, texts in path(readable()):
-            yield _outcome(target.tag, texts, _problem(target))
+            yield _outcome(target.tag, texts, _problem(target)), target.look
             while unreadable:
-                yield unreadable.popleft()
-        yield from unreadable
+                yield unreadable.popleft(), None
+        yield from ((each, None) for each in unreadable)
+
+    def _caption(self, targets: Iterable[Target]) -> Iterator[Target]:
+        assert self.describer and self.recipe
+        if self.segmenter and (not self.composer or self.recipe.draws_outline):  # composing needs masks only to name
+            targets = self.segmenter.segment(targets)
+        if self.composer and any(style.form for style in self.recipe.styles.values()):
+            targets = self.composer.compose(targets)
+        return describe_in_groups(self.describer, self.recipe, targets)
 
     def _describe(self, targets: Iterable[Target]) -> Results:
-        described = self.caption(map(_with_stored_mask, targets))
+        described = self._caption(map(_with_stored_mask, targets))
         for target in self.checker.check(described) if self.checker else described:
             yield target, [self._text(target, style) for style in target.captions]
 
@@ -74,13 +92,23 @@ class Pipeline:
             yield target, [replace(target.tag.stored[style], fit=each.fit) for style, each in target.captions.items()]
 
     def _retry(self, targets: Iterable[Target]) -> Results:
+        assert self.checker
         for target, texts in self._describe(replace(target, closer=True) for target in targets):
-            yield target, [_better(target.tag.stored[text.kind], text, target.tag.thresholds) for text in texts]
+            stored, frame = target.tag.stored, target.tag.work.keyframe.index
+            named = [replace(t, name=stored[t.kind].name, name_certainty=stored[t.kind].name_certainty) for t in texts]
+            looks = {} if target.look is None else {frame: target.look}
+            scored = self.checker.in_sequence(named, looks, target.tag.header.category)
+            yield target, [_better(stored[text.kind], text, target.tag.thresholds) for text in scored]
 
-    def _close(self, job: Job, outcomes: list[Outcome]) -> Outcome:
-        """Drift compares a text with its sequence's others, so it is scored last."""
-        texts = self.checker.with_drift(list(job.after(outcomes).record.described)) if self.checker else []
-        return Outcome(job.key, None, tuple(noting_drift(texts)))
+    def _close(self, job: Job, outcomes: list[Outcome], looks: dict[int, Vectors]) -> Outcome:
+        """Some scores compare a text with its sequence's others, so they come last."""
+        if not self.checker:
+            return Outcome(job.key, None, ())
+        record = job.after(outcomes).record
+        texts = self.checker.in_sequence(list(record.described), looks, record.header.category)
+        # If some were described before an interruption, the checks come back to see their frames.
+        unseen = job.work and any(text.kind_gap is None and text.drift_among is None for text in texts)
+        return Outcome(job.key, None, tuple(texts if unseen else noting_drift(texts)))
 
     def _text(self, target: Target, style: str) -> Text:
         assert self.recipe
@@ -98,6 +126,9 @@ class Pipeline:
             recipe=self.recipe.digests[style],
             content=frame.content if frame else None,
             inputs=target.tag.work.inputs.get(style),
+            name=str(target.name) if target.name else None,
+            name_certainty=target.name.certainty if target.name else None,
+            kind_gap=0.0 if caption.view == "composed" else None,
         )
 
 
@@ -125,8 +156,8 @@ def _with_stored_captions(target: Target) -> Target:
 
 
 def _better(first: Text, closer: Text, thresholds: Thresholds) -> Text:
-    """A flagged text gives way only to one that fits the target better and has no more faults."""
-    faults, new_faults = (len(text_flags(text, thresholds)) for text in (first, closer))
-    if faults and new_faults <= faults and (closer.fit or 0) > (first.fit or 0):
+    """A flagged text gives way to one with fewer faults, or with as many that fits the target better."""
+    faults, new_faults = (len(text_flags(text, thresholds)) for text in (first, replace(closer, drift=first.drift)))
+    if faults and (new_faults, -(closer.fit or 0)) < (faults, -(first.fit or 0)):
         return replace(closer, retry="closer", passed_over=first.raw)
     return replace(first, retry="first", passed_over=closer.raw)

@@ -25,10 +25,10 @@ def loading(folder: Path) -> Iterator[None]:
         raise Refusal(f"Cannot load the model in {folder}: {str(error).strip()[:600]}") from None
 
 
-def load_strictly(model_class: Any, folder: Path, dtype: torch.dtype) -> Any:
+def load_strictly(model_class: Any, folder: Path, dtype: torch.dtype, **options: Any) -> Any:
     """transformers fills missing weights with random ones, whose text would pass for real."""
     with loading(folder):
-        model, info = model_class.from_pretrained(folder, dtype=dtype, output_loading_info=True)
+        model, info = model_class.from_pretrained(folder, dtype=dtype, output_loading_info=True, **options)
     if missing := sorted(key for key in info["missing_keys"] if ".pooler." not in key):  # captioners use no pooler
         raise Refusal(f"{folder} lacks {len(missing)} weights, such as {missing[0]}. Download it again.")
     return model

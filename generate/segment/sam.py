@@ -38,9 +38,7 @@ class Sam:
             for layer in encoder.layers:
                 layer.attn.forward = partial(_with_no_weights, layer.attn)
         else:
-            for block in encoder.backbone.blocks:
-                block.attn.forward = partial(hiera_attention, block.attn)
-            encoder.backbone._get_pos_embed = cache(encoder.backbone._get_pos_embed)
+            tune_hiera(encoder.backbone)
             encoder.register_forward_hook(_widen_features)
         return cls(model, keeps_aspect=isinstance(model, SamModel))
 
@@ -51,6 +49,12 @@ class Sam:
     def decode(self, features: Any, boxes: Tensor, alternatives: bool) -> Tensor:
         output = self.model(image_embeddings=features, input_boxes=boxes[:, None], multimask_output=alternatives)
         return output.pred_masks[:, 0]
+
+
+def tune_hiera(backbone: Any) -> None:
+    for block in backbone.blocks:
+        block.attn.forward = partial(hiera_attention, block.attn)
+    backbone._get_pos_embed = cache(backbone._get_pos_embed)
 
 
 def _with_no_weights(layer: Any, hidden_states: Tensor) -> tuple[Tensor, None]:

@@ -21,6 +21,7 @@ class Findings:
         pending: The unfinished sequences, whichever shard they fall to.
         settled: Sequences that nothing is owed for.
         unchecked: Sequences with stored text that the checks have not seen.
+        unmended: Sequences whose flagged text may be owed a second look.
         memberships: Choices that go with footage to its new name, or end with it.
     """
 
@@ -29,6 +30,7 @@ class Findings:
     pending: dict[Key, Pending] = field(default_factory=dict)
     settled: list[Key] = field(default_factory=list)
     unchecked: list[Entry] = field(default_factory=list)
+    unmended: list[Entry] = field(default_factory=list)
     memberships: dict[Key, Membership] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 

@@ -95,12 +95,13 @@ class Revision:
         readable = [work for work in missing if all(work.inputs[style] for style in work.styles)]
         pending = tuple(work.keyframe.index for work in readable)
         failed = tuple(sorted({work.keyframe.index for work in missing}.difference(pending)))
-        header = replace(self.inspection.header, pending=pending, failed=failed)
+        second_look = bool(pending or (self.old and self.old.header.second_look))
+        header = replace(self.inspection.header, pending=pending, failed=failed, second_look=second_look)
         record = Record(header, self.inspection.official).with_texts(self.found.values())
         if self.old:
             former = (*self.old.retired, *self.old.described)
             record = record.retiring(text for text in former if text not in self._taken)
-        return Job(record, tuple(readable))
+        return Job(record, tuple(readable), best_views=self.inspection.best_views)
 
     def _holds(self, text: Text, work: Work) -> bool:
         """Imported text cannot be made again, so it outlasts a change to its box, with a flag."""
@@ -116,7 +117,7 @@ class Revision:
         keyframe, frame = work.keyframe, self.inspection.header.frames.get(work.keyframe.index)
         if text.source == IMPORTED and text.box != keyframe.box:
             first_box = text.first_box or text.box
-            text = replace(text, first_box=None if first_box == keyframe.box else first_box, fit=None)
+            text = replace(text, first_box=None if first_box == keyframe.box else first_box, fit=None, kind_gap=None)
         self.found[keyframe.index, text.kind] = replace(
             text,
             frame=keyframe.index,

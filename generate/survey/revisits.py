@@ -20,27 +20,36 @@ def checks(entries: list[Entry], run: Run, problems: list[Problem]) -> Iterator[
     """A job with no keyframes still scores the sequence's drift."""
 
     def unchecked(record: Record) -> Wanted | None:
-        styles = {
-            n: [style for style, text in texts.items() if text.fit is None] for n, texts in record.by_frame.items()
-        }
-        return {frame: each for frame, each in styles.items() if each} if record.needs_checks else None
+        wanted: Wanted = {}
+        for text in record.described:
+            if text.fit is None or text.kind_gap is None:
+                wanted.setdefault(text.frame, []).append(text.kind)
+        return wanted if wanted or record.needs_checks else None
 
     return _jobs(entries, run, unchecked, problems)
 
 
 def retries(entries: list[Entry], run: Run, problems: list[Problem]) -> Iterator[Job]:
-    """For keyframes with a flagged text that nobody has reviewed."""
+    """For keyframes with a flagged text that nobody has reviewed. Composed text has had its several looks.
+
+    A sequence that is owed a second look and needs none is noted as done.
+    """
     history = run.history()
     verdicts, thresholds = Verdicts(run, history), Thresholds.of(history)
 
     def flagged(record: Record) -> Wanted | None:
-        wanted = {
-            frame: list(texts)
-            for frame, texts in record.by_frame.items()
-            if any(text.retry is None and text_flags(text, thresholds) for text in texts.values())
-            and not any(verdicts.holding(record.header.key, text) for text in texts.values())
-        }
-        return None if record.has_imported_text else wanted or None
+        wanted = {}
+        for frame, texts in record.by_frame.items():
+            prompted = [text for text in texts.values() if text.view != "composed"]
+            if any(text.retry is None and text_flags(text, thresholds) for text in prompted) and not any(
+                verdicts.holding(record.header.key, text) for text in prompted
+            ):
+                wanted[frame] = [text.kind for text in prompted]
+        if wanted and not record.has_imported_text:
+            return wanted
+        if record.header.second_look:
+            run.put(record.with_header(second_look=False))
+        return None
 
     return (replace(job, thresholds=thresholds) for job in _jobs(entries, run, flagged, problems))
 
@@ -56,8 +65,9 @@ def _jobs(
         with collecting(problems):
             located, recipe, stored = locate(entry.read()), run.recipe(entry.key.benchmark), record.by_frame
             visible = {frame: each for frame, each in wanted.items() if located.shows_target(frame)}
-            work = plan_work(located, record.header, visible, recipe, record, problems)[1]
+            _, work, views = plan_work(located, record.header, visible, recipe, record, problems)
             if visible != wanted or not all(fits(stored[w.keyframe.index][s], w) for w in work for s in w.styles):
                 remedy = "Run `generate` without --checks-only, or import the text again."
                 raise DataError("changed sequence", entry.key, "its text was made for other boxes or frames", remedy)
-            yield Job(record.with_header(root=located.root), tuple(each for each in work if all(each.inputs.values())))
+            record = record.with_header(root=located.root, category=located.sequence.category)
+            yield Job(record, tuple(each for each in work if all(each.inputs.values())), best_views=views)

@@ -73,6 +73,8 @@ class Surveyor:
             self.found.settle(key)
             if own and stored.needs_checks:
                 self.found.unchecked.append(entry)
+            if own and stored.header.second_look:
+                self.found.unmended.append(entry)
         return False
 
     def _is_finished_anyway(self, entry: Entry) -> bool:
@@ -157,6 +159,8 @@ class Surveyor:
             self.found.rewrite.append(job.record)
         if job.record.needs_checks:
             self.found.unchecked.append(entry)
+        if job.record.header.second_look:
+            self.found.unmended.append(entry)
 
 
 def _folded(key: Key) -> Key:

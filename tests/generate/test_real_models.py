@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import time
 from dataclasses import replace
@@ -24,6 +25,7 @@ from generate import demo
 from generate.checker import Checker
 from generate.describe.chat.describer import GenerateDescriber, SharedImageDescriber, load_chat_describer
 from generate.describe.chat.template import Template, load_processor
+from generate.matcher import Matcher
 from generate.models.sources import resolve
 from generate.target import Caption
 from perf.measure import preset_models
@@ -41,23 +43,26 @@ styles.detailed = {views = ["frame", "crop"], max_new_tokens = 30}
 
 
 def test_the_demo_prints_real_text(load):
-    assert "rabbit" in command("generate --demo").stdout
+    assert re.search(r"a \w* ?(rabbit|bunny).* on the left", command("generate --demo").stdout)
     assert len(load("dtllm-vlt-demo", f"{demo.BENCHMARK}_dense_detailed", split="test")) == 2
 
 
 def test_the_small_preset_on_real_frames(shared, load):
     frames = shared / "data/frames"
-    command("generate --preset small", frames / "OTB_sentences", frames / "LaSOT")
-    assert len({config for config, _ in rows()}) == 10
-    assert load("dtllm-vlt", "lasot_dense_detailed").num_rows == {"test": 5}
-    concise = load("dtllm-vlt", "otb99_dense_concise", split="train+test")
-    assert len(concise) == 23 and max(concise["words"]) <= 12
-    assert all("man" in row["text"] or "person" in row["text"] for row in concise if row["sequence"] == "David")
-    assert "plane" in load("dtllm-vlt", "lasot_dense_concise", split="test")[4]["text"]
+    file = trees.write("pose.toml", "styles.pose = {prompt = 'Describe it.', start = 'The {name}', max_new_tokens = 4}")
+    line = f"generate --preset small --recipe {file} --every 200 --sequences Man,airplane-1"
+    command(line, frames / "OTB_sentences", frames / "LaSOT")
+    (man,) = load("dtllm-vlt", "otb99_dense_concise", split="test")["text"]
+    assert re.fullmatch("the (face|head) of a (man|person).* on the left", man)
+    planes = {style: load("dtllm-vlt", f"lasot_dense_{style}", split="test") for style in ("detailed", "pose")}
+    assert all(re.match(r"A (\w+ )?airplane ", text) for text in planes["detailed"]["text"])
+    assert all(text.startswith("The airplane") for text in planes["pose"]["text"])
+    assert "No model work" in command(line, frames / "OTB_sentences", frames / "LaSOT").output
+    assert "The benchmark's class" in Path("dtllm-vlt/README.md").read_text()
 
 
 def test_the_shared_image_path_says_what_generate_says():
-    models = preset_models("small", describer="HuggingFaceTB/SmolVLM-256M-Instruct")
+    models = preset_models("plain", describer="HuggingFaceTB/SmolVLM-256M-Instruct")
     folder = models.describer.folder()
     model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
     template = Template(load_processor(folder), models.recipe)
@@ -84,7 +89,7 @@ def test_other_architectures_load_from_a_folder(language, path, recipe):
     options = {"vision_feature_select_strategy": "default", "num_additional_image_tokens": 1, "chat_template": template}
     LlavaProcessor(CLIPImageProcessor(), tokenizer, patch_size=56, **options).save_pretrained("llava")
 
-    models = preset_models("small", describer="llava", recipe=trees.write("recipe.toml", recipe))
+    models = preset_models("plain", describer="llava", recipe=trees.write("recipe.toml", recipe))
     describer = load_chat_describer(Path("llava"), models.recipe, EXACT)
     stock = GenerateDescriber(LlavaForConditionalGeneration.from_pretrained("llava"), describer.template)
     targets = [bunny(), replace(bunny(), rect=Rect(790, 270, 1210, 440))]
@@ -95,7 +100,7 @@ def test_other_architectures_load_from_a_folder(language, path, recipe):
 
 
 def test_both_paths_stop_a_loop_at_the_same_token():
-    models = preset_models("small", describer="HuggingFaceTB/SmolVLM-256M-Instruct")
+    models = preset_models("plain", describer="HuggingFaceTB/SmolVLM-256M-Instruct")
     model = AutoModelForImageTextToText.from_pretrained(models.describer.folder(), dtype=torch.float32)
     template = Template(load_processor(models.describer.folder()), models.recipe)
     (dog,) = template.processor.tokenizer.encode(" dog", add_special_tokens=False)
@@ -108,26 +113,24 @@ def test_both_paths_stop_a_loop_at_the_same_token():
 
 
 def test_the_checks_flag_a_wrong_text():
-    checker = Checker.load(resolve(CHECKER).folder(), USUAL)
-    lines = ["a grey rabbit in the grass", "a rabbit by some rocks", "a red car on a road", "a big rabbit in a field"]
-    scored = checker.check(replace(bunny(), captions={"concise": Caption(line, False)}) for line in lines)
-    texts = [
-        Text("concise", n, each.captions["concise"].raw, "", fit=each.captions["concise"].fit)
-        for n, each in enumerate(scored)
-    ]
-    assert [flags(text, text.raw, Thresholds()) for text in checker.with_drift(texts)] == [
-        [],
-        [],
-        ["off_target", "drift"],
-        [],
-    ]
+    checker = Checker(Matcher.load(resolve(CHECKER).folder(), USUAL))
+    lines = ["a grey rabbit in the grass", "a bunny by some rocks", "a red car on a road", "a rock beside a rabbit"]
+    lines += ["There is a big rabbit in a field."]
+    scored = list(checker.check(replace(bunny(), captions={"concise": Caption(line, False)}) for line in lines))
+    texts = [each.captions["concise"].as_text("concise", n) for n, each in enumerate(scored)]
+    for category in ("rabbit", ""):
+        found = checker.in_sequence(texts, {n: each.look for n, each in enumerate(scored)}, category)
+        raised = [flags(text, text.raw, Thresholds()) for text in found]
+        assert ["wrong_kind" in each for each in raised] == [False, False, True, True, False]
+        assert "off_target" in raised[2] and not raised[0] and found[0].name in ("rabbit", "bunny")
+    assert checker.in_sequence(texts, {0: scored[0].look}, "")[0].name is None  # until every frame has been seen
 
 
 def test_ray_with_a_worker_killed_gives_the_rows_of_one_process():
     for number in range(4):
         trees.write(f"clips/{number}.mp4", (demo.FOLDER / "bunny.mp4").read_bytes())
         trees.write(f"clips/{number}.txt", f"{235 + 90 * number},255,295,305")
-    line = "generate clips --benchmark clips --preset small --no-checks --device cpu"
+    line = "generate clips --benchmark clips --preset plain --no-checks --device cpu"
     process = python("-m", *line.split(), "--ray", "local", "--workers", "2")
     while not any(Run(Path("dtllm-vlt-run")).records()) and process.poll() is None:
         time.sleep(0.05)

@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 
 # Model types that were trained on several pictures at once and follow long instructions.
 _CAPABLE = ("qwen", "gemma3", "internvl", "llava_onevision", "mistral3", "llama4", "glm4v")
+_COMPOSING = ("smolvlm",)  # the questions and thresholds of the small preset were chosen on it
 
 
 def _defaults(source: Source, named: str | None) -> Tables:
     kind = str(read_config(source.folder(weights=False)).get("model_type"))
-    return preset("server" if named == "server" or (kind.startswith(_CAPABLE) and named != "small") else "small")
+    if named == "server" or (kind.startswith(_CAPABLE) and named not in ("small", "plain")):
+        return preset("server")
+    return preset("small" if kind in _COMPOSING and named != "plain" else "plain")
 
 
 def _check(recipe: Recipe) -> None:
@@ -36,4 +39,4 @@ def _load(source: Source, recipe: Recipe, hardware: Callable[[], "Hardware"]) ->
     return load_chat_describer(source.folder(), recipe, hardware())
 
 
-ENTRY = Entry(detect=lambda _: True, defaults=_defaults, load=_load, check=_check)
+ENTRY = Entry(detect=lambda _: True, defaults=_defaults, load=_load, check=_check, composes=True)

@@ -13,6 +13,8 @@ class Question:
         embeds: (tokens, width).
         seed: Alone decides the answer's random draws.
         stop_loops: End an answer that has begun to repeat itself, once it has `min_new_tokens`.
+        rank: If set, the answer begins with the token of this rank, from 0 for the likeliest, goes on with the
+            likeliest, and notes each one's probability.
     """
 
     embeds: Tensor
@@ -20,6 +22,7 @@ class Question:
     min_new_tokens: int = 0
     seed: int = 0
     stop_loops: bool = False
+    rank: int | None = None
 
 
 @dataclass(frozen=True)
@@ -43,3 +46,4 @@ class Answer:
 
     tokens: tuple[int, ...]
     cut_off: bool
+    probabilities: tuple[float, ...] = ()

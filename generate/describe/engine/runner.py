@@ -50,4 +50,11 @@ class Runner:
         draws, may_stop = torch.tensor(rules, dtype=torch.float32, device=self.stops.device).unbind(-1)
         logits = self.head(self.llama(batch, self.cache))[: len(rules)]
         logits[:, self.stops] = logits[:, self.stops].masked_fill(may_stop[:, None] == 0, -torch.inf)
-        return self.sample(logits, draws).tolist()
+        tokens = self.sample(logits, draws).tolist()
+        if ranked := {row: draft for row, draft in enumerate(step.drafts) if draft.question.rank is not None}:
+            likeliest = logits.float().softmax(-1).topk(1 + max(draft.rank for draft in ranked.values()))
+            probabilities, choices = (each.tolist() for each in likeliest)
+            for row, draft in ranked.items():
+                tokens[row] = choices[row][draft.rank]
+                draft.probabilities.append(probabilities[row][draft.rank])
+        return tokens

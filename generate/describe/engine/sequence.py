@@ -15,6 +15,7 @@ class Draft:
     index: int
     question: Question
     tokens: list[int] = field(default_factory=list)
+    probabilities: list[float] = field(default_factory=list)
     answer: Answer | None = None
 
     def __post_init__(self) -> None:
@@ -24,14 +25,19 @@ class Draft:
     def may_stop(self) -> bool:
         return len(self.tokens) >= self.question.min_new_tokens
 
+    @property
+    def rank(self) -> int:
+        """Of its next token, if its question has a rank."""
+        return 0 if self.tokens else self.question.rank or 0
+
     def append(self, token: int, stop_tokens: frozenset[int]) -> None:
         if token in stop_tokens:
-            self.answer = Answer(tuple(self.tokens), cut_off=False)
+            self.answer = Answer(tuple(self.tokens), False, tuple(self.probabilities[:-1]))
             return
         self.tokens.append(token)
         looping = self.question.stop_loops and self.may_stop and is_looping(self.tokens)
         if looping or len(self.tokens) == self.question.max_new_tokens:
-            self.answer = Answer(tuple(self.tokens), cut_off=True)
+            self.answer = Answer(tuple(self.tokens), True, tuple(self.probabilities))
 
 
 class Sequence:

@@ -16,7 +16,7 @@ from builders.common.streams import mapped_ahead
 from builders.media.geometry import Rect
 from builders.store.recipe import Recipe
 from generate.describe import views
-from generate.describe.decoding import make_engine, make_question
+from generate.describe.decoding import make_engine, make_query, make_question
 from generate.describe.engine import Answer, Request
 from generate.describe.osprey import checkpoint
 from generate.describe.osprey.model import EOS, IMAGE, Osprey, prompt_ids
@@ -100,8 +100,8 @@ class OspreyDescriber:
         prefix = list(
             longest_common_prefix(self.ids[style][:-1] for style in target.styles)
         )  # a question needs a token
-        endings = ((style, embed(self.ids[style][len(prefix) :])) for style in target.styles)
-        return Request(embed(prefix), tuple(make_question(ending, self.recipe, target, s) for s, ending in endings))
+        endings = ((embed(self.ids[s][len(prefix) :]), make_query(self.recipe, target, s)) for s in target.styles)
+        return Request(embed(prefix), tuple(make_question(*each) for each in endings))
 
     def _caption(self, style: str, answer: Answer, view: str) -> Caption:
         start = self.recipe.styles[style].start
