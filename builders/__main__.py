@@ -22,7 +22,7 @@ def check(
     annotations_only: cli.AnnotationsOnly = False,
     benchmark: cli.Benchmark = None,
     split: cli.Split = None,
-    sequences: cli.Sequences = "*",
+    sequences: cli.Sequences = None,
     every: cli.Every = 100,
     long_names: cli.LongNames = False,
     everything: Annotated[bool, typer.Option("--all", help="List every warning.")] = False,
@@ -32,7 +32,9 @@ def check(
     from builders.benchmarks.discovery import Selection, discover
     from builders.store.check import check
 
-    entries, problems = discover(Selection(tuple(roots), benchmark, split, sequences, not annotations_only, long_names))
+    entries, problems = discover(
+        Selection(tuple(roots), benchmark, split, tuple(sequences or ()), not annotations_only, long_names)
+    )
     summaries, found = check(entries, every, frames=not annotations_only)
     problems += found
     if as_json:
@@ -53,7 +55,7 @@ def import_(
     annotations_only: cli.AnnotationsOnly = False,
     benchmark: cli.Benchmark = None,
     split: cli.Split = None,
-    sequences: cli.Sequences = "*",
+    sequences: cli.Sequences = None,
     long_names: cli.LongNames = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace generated text.")] = False,
 ) -> None:
@@ -67,7 +69,7 @@ def import_(
     from builders.store.run import Run
 
     folders = {style: folder for style, folder in zip(STYLES, (concise, detailed), strict=True) if folder}
-    selection = Selection((root,), benchmark, split, sequences, not annotations_only, long_names)
+    selection = Selection((root,), benchmark, split, tuple(sequences or ()), not annotations_only, long_names)
     counts, problems = import_texts(selection, folders, Run.at(run), overwrite=overwrite)
     cli.report(problems)
     cli.say(

@@ -1,5 +1,6 @@
 """The dataset card and a page for each benchmark."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,7 @@ def pages(release: Release, statistics: Json, *, previews: bool) -> dict[str, st
         "credits": credits.BENCHMARKS,
         "title": lambda name: credits.BENCHMARKS[name].title if name in credits.BENCHMARKS else markdown(name),
         "recipes": release.recipes,
+        "owner": release.card,
         "words": provenance,
         "FLAGS": FLAGS,
         "STYLES": STYLES,
@@ -52,6 +54,7 @@ def pages(release: Release, statistics: Json, *, previews: bool) -> dict[str, st
         "README.md": environment.get_template("card.md.jinja").render(
             config=config,
             example=_example(release, shown),
+            row=_raw_row(release, config),
             columns=MEANINGS,
             models=_models(release),
             figure=FIGURE,
@@ -66,6 +69,13 @@ def pages(release: Release, statistics: Json, *, previews: bool) -> dict[str, st
     return rendered | {
         provenance.recipe_path(name): provenance.recipe_file(each) for name, each in release.recipes.items()
     }
+
+
+def _raw_row(release: Release, config: str) -> str:
+    """As JSON, in which no text can end the block of code."""
+    row = next(table for part, table in release.tables.items() if part.config == config).slice(0, 1).to_pylist()[0]
+    lines = (f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in row.items())
+    return "{\n" + ",\n".join(lines).replace("`", "\\u0060") + "\n}"
 
 
 def _models(release: Release) -> list[dict[str, Any]]:
@@ -87,7 +97,7 @@ def _example(release: Release, benchmark: str) -> dict[str, Any]:
     tables = {part: table for part, table in release.tables.items() if part.benchmark == benchmark}
     merits: dict[tuple[str, str], list[int]] = {}
     for part, table in tables.items():
-        counted = table.select(["sequence"]).append_column("flags", pc.list_value_length(table["flags"]))
+        counted = table.select(["sequence"]).append_column("flags", pc.utf8_length(table["flags"]))
         for row in (
             counted.group_by("sequence", use_threads=False).aggregate([("flags", "sum"), ([], "count_all")]).to_pylist()
         ):

@@ -18,6 +18,9 @@ _LASOT_TERMS = (
     "Its evaluation toolkit, which holds the boxes and sentences, is Apache-2.0. No terms were found for the frames."
 )
 _NO_TERMS = "No licence was seen. Check its site before you redistribute."
+_REPORTED_TERMS = (
+    "It is reportedly under CC BY-NC-SA 4.0, which is unconfirmed. Check its site before you redistribute."
+)
 
 BENCHMARKS = {
     "otb99": Credit(
@@ -48,7 +51,7 @@ BENCHMARKS = {
         "Hu et al., *A Multi-modal Global Instance Tracking Benchmark (MGIT): Better Locating Target in "
         "Complex Spatio-temporal and Causal Relationship*, NeurIPS 2023",
         "http://videocube.aitestunion.com",
-        _NO_TERMS,
+        _REPORTED_TERMS,
         ("120", "16.1K"),
     ),
     "lasot_ext": Credit(
@@ -61,7 +64,7 @@ BENCHMARKS = {
         "GOT-10k",
         "Huang et al., *GOT-10k: A Large High-Diversity Benchmark for Generic Object Tracking in the Wild*, TPAMI 2021",
         "https://github.com/got-10k/toolkit",
-        _NO_TERMS,
+        _REPORTED_TERMS,
     ),
     "big_buck_bunny": Credit(
         "Big Buck Bunny",

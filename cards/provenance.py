@@ -50,11 +50,14 @@ def recipe_path(benchmark: str) -> str:
 
 
 def recipe_file(recipe: Recipe) -> str:
-    """Its sampling, styles and views in full, so that a later release's presets change nothing."""
+    """Its tables in full, and the models that have no option, so that a later release's presets change nothing."""
     tables = recipe.model_dump(mode="json", include={"sampling", "styles", "views", "compose"}, exclude_none=True)
     composed = {name: {"form": each.form, "views": each.views} for name, each in recipe.styles.items() if each.form}
     tables["styles"] = dict.fromkeys(STYLES, False) | tables["styles"] | composed
-    return tomli_w.dumps(tables)
+    helpers = {"checker": recipe.compose and recipe.checker, "follow": recipe.follow and recipe.follow.model}
+    return tomli_w.dumps(
+        {name: _argument(model) for name, model in helpers.items() if isinstance(model, ModelId)} | tables
+    )
 
 
 def command(benchmark: str, recipe: Recipe) -> str | None:
@@ -77,7 +80,7 @@ def command(benchmark: str, recipe: Recipe) -> str | None:
 
 
 def _argument(model: ModelId) -> str:
-    return f"path/to/{model.id}" if model.kind == "local" else model.id
+    return f"path/to/{model.id}" if model.kind == "local" else f"{model.id}@{model.revision}".removesuffix("@")
 
 
 def _view(view: View) -> str:

@@ -5,16 +5,17 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from builders.benchmarks.discovery import official_size
-from builders.benchmarks.granularities import GRANULARITIES, in_order
+from builders.benchmarks.granularities import in_order
 from builders.release.flags import CHECKER, FLAGS
-from builders.release.tables import Part, Release
+from builders.release.tables import SCHEMA, Part, Release
 from builders.store.record import Header
 from cards.lengths import TOKENIZER, Lengths
 
-FORMAT = 2
+FORMAT = 3
 TOKEN_LIMITS = (16, 38, 77)
 
 Json = dict[str, Any]
@@ -38,6 +39,9 @@ def statistics(release: Release, lengths: dict[Part, Lengths]) -> Json:
             splits = groupby(headers, key=lambda header: header.key.split)
             benchmarks[benchmark] = {
                 "splits": {split: _split(release, list(group)) for split, group in splits},
+                "pixel_origins": sorted(
+                    {header.origin for header in release.headers if header.key.benchmark == benchmark}
+                ),
                 "recipe": recipe and recipe.model_dump(mode="json"),
                 **_texts(release, own),
             }
@@ -57,10 +61,19 @@ def statistics(release: Release, lengths: dict[Part, Lengths]) -> Json:
 
 def _split(release: Release, headers: list[Header]) -> Json:
     benchmark, split, _ = headers[0].key
-    names = in_order([*GRANULARITIES, *(part.granularity for part in release.tables)])
-    tables = {name: release.tables.get(Part(benchmark, name, split), ()) for name in names}
+    names = in_order(part.granularity for part in release.tables)
+    tables = {name: release.tables.get(Part(benchmark, name, split), SCHEMA.empty_table()) for name in names}
     return {
         "videos": len(headers),
+        "described_videos": len(
+            set().union(
+                *(
+                    table["sequence"].unique().to_pylist()
+                    for name, table in tables.items()
+                    if name != "official" and table
+                )
+            )
+        ),
         "official_videos": official_size(benchmark, split),
         "frames": sum(header.length for header in headers),
         "absent_keyframes": sum(header.absent_keyframes for header in headers),
@@ -70,14 +83,20 @@ def _split(release: Release, headers: list[Header]) -> Json:
 
 
 def _texts(release: Release, lengths: dict[Part, Lengths]) -> Json:
-    whole = Lengths.merged(lengths.values())
+    """Totals count a text once, though a sequence's first is both an initial row and a dense one."""
+    own = {part: _not_repeated(release, part) for part in lengths}
+    whole = Lengths.merged(
+        lengths[part] if table is release.tables[part] else Lengths.of(table["text"].to_pylist())
+        for part, table in own.items()
+        if table
+    )
     sources: Counter[str] = Counter()
     flags: dict[str, Counter[str]] = defaultdict(Counter)
     for part in lengths:
         table = release.tables[part]
-        sources.update(_counts(table["source"]))
-        flags[part.granularity].update(_counts(pc.list_flatten(table["flags"])))
-        flags[part.granularity]["any"] += pc.sum(pc.greater(pc.list_value_length(table["flags"]), 0)).as_py()
+        sources.update(_counts(own[part]["source"]))
+        for raised, count in _counts(table["flags"]).items():
+            flags[part.granularity].update(dict.fromkeys([*raised.split(), "any"] if raised else [], count))
     return {
         "texts": whole.texts,
         "words": whole.total_words,
@@ -95,6 +114,13 @@ def _texts(release: Release, lengths: dict[Part, Lengths]) -> Json:
             for name, each in by_granularity(lengths).items()
         },
     }
+
+
+def _not_repeated(release: Release, part: Part) -> pa.Table:
+    table, dense = release.tables[part], part._replace(granularity=part.granularity.replace("initial_", "dense_", 1))
+    if dense == part or dense not in release.tables:
+        return table
+    return table.filter(pc.invert(pc.is_in(table["sequence"], release.tables[dense]["sequence"].unique())))
 
 
 def _counts(column: Any) -> dict[str, int]:

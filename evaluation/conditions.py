@@ -2,30 +2,44 @@
 
 import random
 from collections import Counter
+from typing import NamedTuple
 
-from builders.benchmarks.discovery import aliases
-from builders.common.dtllm_texts import Texts
+from builders.benchmarks.discovery import READERS
 from builders.common.errors import Refusal
 from builders.release.dataset import Dataset
 from builders.release.exporting import Timelines, timelines
+from builders.release.tables import Part
 
 NEUTRAL = "the object"
 
 
-def read_conditions(dataset: Dataset, benchmark: str, split: str, names: list[str], seed: int = 0) -> dict[str, Texts]:
+class Condition(NamedTuple):
+    timelines: Timelines
+    oracle_assisted: bool = False
+
+
+def read_conditions(
+    dataset: Dataset, benchmark: str, split: str, names: list[str], seed: int = 0
+) -> dict[str, Condition]:
     """What the dataset has for these sequences, and the controls."""
-    found: dict[str, Timelines] = {}
+    found: dict[str, Condition] = {}
     for part in dataset.files:
         if (part.benchmark, part.split) == (benchmark, split):
-            found |= timelines(dataset, part)
+            oracle = part.granularity.startswith("dense") and not _from_first_boxes(dataset, part)
+            found |= {name: Condition(each, oracle) for name, each in timelines(dataset, part).items()}
     if not found:
         raise Refusal(f"{dataset.folder} has no text for {benchmark} {split}.")
-    found["neutral"] = {name: [(0, NEUTRAL)] for name in names}
+    found["neutral"] = Condition({name: [(0, NEUTRAL)] for name in names})
     if source := found.get("official") or found.get("initial_concise"):
-        first = {name: updates[0][1] for name, updates in source.items()}
+        first = {name: updates[0][1] for name, updates in source.timelines.items()}
         if len(set(first.values())) > 1:
-            found["shuffled"] = {name: [(0, text)] for name, text in shuffled(first, names, seed).items()}
-    return {condition: Texts(each, aliases(benchmark)) for condition, each in found.items()}
+            found["shuffled"] = Condition({name: [(0, text)] for name, text in shuffled(first, names, seed).items()})
+    return found
+
+
+def _from_first_boxes(dataset: Dataset, part: Part) -> bool:
+    """A known benchmark is followed from its first boxes alone. Own footage may be followed from later ones too."""
+    return part.benchmark in READERS and any(dataset.table(part)["tracked"].to_pylist())
 
 
 def shuffled(texts: dict[str, str], names: list[str], seed: int) -> dict[str, str]:

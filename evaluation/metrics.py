@@ -24,19 +24,35 @@ class Truth:
     absent: Flags | None = None
     cuts: Flags | None = None
     frame_size: Size | None = None
+    annotated: Flags | None = None
+
+    def of(self, frames: slice | Flags) -> "Truth":
+        absent, cuts, annotated = (
+            None if each is None else each[frames] for each in (self.absent, self.cuts, self.annotated)
+        )
+        return Truth(self.boxes[frames], absent, cuts, self.frame_size, annotated)
+
+    def counted(self, protocol: Protocol) -> Flags:
+        counted = np.ones(len(self.boxes), bool)
+        if protocol.absent == "left out":
+            for left_out in (self.absent, self.cuts, np.isnan(self.boxes).any(axis=1)):
+                counted &= True if left_out is None else ~left_out
+        counted[0] &= not protocol.pools_frames
+        return counted
 
 
 def curves(predicted: Boxes, truth: Truth, protocol: Protocol) -> Curves:
     """One sequence's share of frames that pass each threshold. Raises ValueError for boxes the protocol refuses."""
     with np.errstate(all="ignore"):
-        errors = _errors(_prepared(predicted, truth, protocol), truth.boxes, protocol)
+        boxes, true = _prepared(predicted, truth, protocol), truth.boxes
+        if protocol.clamps_to_frame == "both" and truth.frame_size:
+            boxes, true = _clipped(boxes, truth.frame_size), _clipped(true, truth.frame_size)
+        errors = _errors(boxes, true, protocol)
     absent = np.zeros(len(predicted), bool) if truth.absent is None or protocol.absent == "ignored" else truth.absent
     invalid = ~(np.ascontiguousarray(truth.boxes.T[4 - len(protocol.invalid) :]) > 0).all(axis=0)
     if protocol.absent == "invalid":
         invalid |= absent
-    counted = slice(None)
-    if protocol.absent == "left out":
-        counted = ~(absent | np.isnan(truth.boxes).any(axis=1) | (False if truth.cuts is None else truth.cuts))  # type: ignore[assignment]
+    counted = truth.counted(protocol) if protocol.absent == "left out" else slice(None)
 
     overlaps = np.linspace(0, 1, protocol.overlap_steps + 1)
     thresholds = {"auc": (-overlaps, True), "p": (PIXELS, protocol.strict_distance), "p_norm": (FRACTIONS, False)}
@@ -48,13 +64,17 @@ def curves(predicted: Boxes, truth: Truth, protocol: Protocol) -> Curves:
         limits, strict = thresholds[metric]
         ranked = np.sort(error[counted])  # NaN sorts last, and so misses
         result[metric] = np.searchsorted(ranked, limits, "left" if strict else "right") / max(1, len(ranked))
+    if protocol.pools_frames:
+        overlap = np.nan_to_num(-errors["auc"][counted])
+        shares: dict[Metric, Curve | Flags] = {"ao": overlap, "sr_50": overlap > 0.5, "sr_75": overlap > 0.75}
+        result |= {metric: np.array([each.sum() / max(1, len(each))]) for metric, each in shares.items()}
     return result
 
 
 def scores(sequences: Sequence[Curves], metric: Metric, protocol: Protocol) -> NDArray[np.float64]:
     """Each sequence's score in percent; NaN where the protocol leaves it out of the mean."""
     table = stacked(sequences, metric, protocol)
-    return table.mean(axis=1) if metric == "auc" else table[:, REPORTED]
+    return table[:, REPORTED] if metric in ("p", "p_norm") else table.mean(axis=1)
 
 
 def stacked(sequences: Sequence[Curves], metric: Metric, protocol: Protocol) -> NDArray[np.float64]:
@@ -76,10 +96,15 @@ def _prepared(predicted: Boxes, truth: Truth, protocol: Protocol) -> Boxes:
     boxes = predicted.take(source, axis=0)
     if protocol.first_frame_is_truth:
         boxes[0] = truth.boxes[0]
-    if protocol.clamps_to_frame and truth.frame_size:
-        boxes[:, :2] = boxes[:, :2].clip(min=0)
-        boxes[:, 2:] = np.minimum(boxes[:, 2:], truth.frame_size - boxes[:, :2])
+    if protocol.clamps_to_frame == "predicted" and truth.frame_size:  # which makes NaN the whole frame
+        boxes[:, :2] = np.fmax(boxes[:, :2], 0)
+        boxes[:, 2:] = np.fmin(boxes[:, 2:], truth.frame_size - boxes[:, :2])
     return boxes
+
+
+def _clipped(boxes: Boxes, size: Size) -> Boxes:
+    corners = boxes[:, :2].clip(0, size)
+    return np.hstack([corners, boxes[:, 2:].clip(0, size - corners)])
 
 
 def _errors(predicted: Boxes, true: Boxes, protocol: Protocol) -> Curves:

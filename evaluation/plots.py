@@ -1,80 +1,68 @@
-"""Success and precision plots, and trackers' boxes on frames."""
+"""Success and precision plots, and a radar of the attributes."""
 
 import io
-import textwrap
 from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
-from builders.benchmarks.boxes import Boxes
-from builders.benchmarks.footage import pair
-from builders.benchmarks.sequence import Sequence
-from builders.media.frames import loaders
 from evaluation.metrics import FRACTIONS, PIXELS
-from evaluation.protocols import Metric
-from evaluation.report import COLUMNS, ORACLE
+from evaluation.protocols import TITLES, Metric
+from evaluation.report import Report, label
 from evaluation.scoring import Score
 
-_PLAIN_TEXT: Any = {"text.parse_math": False, "text.usetex": False}
-_COLUMNS = 4
+PLAIN_TEXT: Any = {"text.parse_math": False, "text.usetex": False}
 
 
-@rc_context(_PLAIN_TEXT)
-def curve_plots(scores: list[Score], subject: str) -> dict[str, bytes]:
+@rc_context(PLAIN_TEXT)
+def plots(report: Report) -> dict[str, bytes]:
     """PNG files by name."""
-    protocol = scores[0].protocol
-    axes_of: dict[Metric, tuple[str, str, np.ndarray]] = {
-        "auc": ("success", "Overlap threshold", np.linspace(0, 1, protocol.overlap_steps + 1)),
+    curves: dict[Metric, tuple[str, str, np.ndarray]] = {
+        "auc": ("success", "Overlap threshold", np.linspace(0, 1, report.baseline.protocol.overlap_steps + 1)),
         "p": ("precision", "Centre error threshold (pixels)", PIXELS),
     }
-    if protocol.p_norm == "distance":
-        axes_of["p_norm"] = ("normalised precision", "Normalised centre error threshold", FRACTIONS)
-    plots = {}
-    for metric, (name, label, thresholds) in axes_of.items():
-        figure = Figure(figsize=(6.4, 4.8), layout="constrained")
-        axes, lines, labels = figure.subplots(), [], []
-        for score in sorted(scores, key=lambda score: -(score.mean(metric) or 0)):
-            oracle = score.results.oracle_assisted
-            lines += axes.plot(
-                thresholds, score.curve(metric), "--" if oracle else "-", color=f"C{scores.index(score)}"
-            )
-            labels.append(f"{score.mean(metric):.1f}  {score.results.name}" + (f" ({ORACLE})" if oracle else ""))
-        axes.set(xlabel=label, ylabel=f"{name.capitalize()} (%)", xlim=(0, thresholds[-1]), ylim=(0, 100))
-        axes.set_title(f"{subject}; protocol: {protocol.name}", fontsize=10)
-        axes.legend(lines, labels, title=COLUMNS[metric], fontsize=8)
-        axes.grid(alpha=0.3)
-        plots[f"{name.replace(' ', '_')}.png"] = _png(figure)
-    return plots
+    if report.baseline.protocol.p_norm == "distance":
+        curves["p_norm"] = ("normalised precision", "Normalised centre error threshold", FRACTIONS)
+    files = {f"{axes[0].replace(' ', '_')}.png": _curves(report, metric, *axes) for metric, axes in curves.items()}
+    return files | ({"attributes.png": _radar(report)} if len(report.attributes) > 2 else {})
 
 
-@rc_context(_PLAIN_TEXT)
-def boxes_on_frames(sequence: Sequence, boxes: dict[str, Boxes], texts: dict[int, str]) -> bytes:
-    """The paper's Figure 5: the frames in `texts`, each with every box and the text in force."""
-    footage, frames = pair(sequence), sorted(texts)
-    images = [load() for load in loaders(footage[frame] for frame in frames)]
-    columns, rows = min(_COLUMNS, len(frames)), -(-len(frames) // _COLUMNS)
-    height = rows * (3.6 * images[0].height / images[0].width + 1.1) + 0.6
-    figure = Figure(figsize=(max(7, 3.6 * columns), height), layout="constrained")
-    styles = {"ground truth": (sequence.boxes, "lime")}
-    styles |= {name: (each, f"C{(3, 0, 1, 4, 6, 9, 8, 5, 7)[n % 9]}") for n, (name, each) in enumerate(boxes.items())}
-    for number, (frame, image) in enumerate(zip(frames, images, strict=True), 1):
-        axes = figure.add_subplot(rows, columns, number, xticks=[], yticks=[])
-        axes.imshow(image, extent=(0, image.width, image.height, 0))
-        for each, colour in styles.values():
-            x, y, w, h = each[frame]
-            axes.add_artist(
-                Rectangle((x - sequence.origin, y - sequence.origin), w, h, fill=False, color=colour, lw=1.5)
-            )
-        axes.set_title(f"{sequence.key.name}, frame {frame}", fontsize=10)
-        axes.set_xlabel(textwrap.fill(texts[frame], 52, max_lines=5), fontsize=8)
-    handles = [Rectangle((0, 0), 1, 1, fill=False, color=colour) for _, colour in styles.values()]
-    figure.legend(handles, list(styles), loc="outside upper center", ncols=min(4, len(styles)), frameon=False)
-    return _png(figure)
+def png(figure: Figure) -> bytes:
+    figure.savefig(file := io.BytesIO(), format="png", dpi=150)
+    return file.getvalue()
 
 
-def _png(figure: Figure) -> bytes:
-    figure.savefig(png := io.BytesIO(), format="png", dpi=150)
-    return png.getvalue()
+def _curves(report: Report, metric: Metric, name: str, across: str, thresholds: np.ndarray) -> bytes:
+    figure = Figure(figsize=(6.4, 4.8), layout="constrained")
+    axes, ranked = figure.subplots(), sorted(report.scores, key=lambda score: -(score.mean(metric) or 0))
+    lines = [axes.plot(thresholds, score.curve(metric), **_line(report, score))[0] for score in ranked]
+    axes.set(xlabel=across, ylabel=f"{name.capitalize()} (%)", xlim=(0, thresholds[-1]), ylim=(0, 100))
+    axes.set_title(report.subject, fontsize=10)
+    axes.legend(
+        lines, [f"{score.mean(metric):.1f}  {label(score)}" for score in ranked], title=TITLES[metric], fontsize=8
+    )
+    axes.grid(alpha=0.3)
+    return png(figure)
+
+
+def _radar(report: Report) -> bytes:
+    """One scale for all attributes, so that a small difference looks small."""
+    metric, ring = report.columns[0], [*report.attributes, report.attributes[0]]
+    angles = np.linspace(0, 2 * np.pi, len(ring))
+    figures = np.array([[score.mean(metric, each.members) or 0 for each in ring] for score in report.scores])
+    figure = Figure(figsize=(6.4, 7), layout="constrained")
+    axes = figure.add_subplot(projection="polar", theta_offset=np.pi / 2, theta_direction=-1)
+    lines = [
+        axes.plot(angles, own, **_line(report, score))[0] for score, own in zip(report.scores, figures, strict=True)
+    ]
+    axes.set_xticks(angles[:-1], [f"{each.code} ({len(each.members)})" for each in report.attributes], fontsize=9)
+    axes.set_ylim(max(0, figures.min() - 10), figures.max() + 3)
+    axes.tick_params(axis="x", pad=10)
+    axes.set_title(f"{TITLES[metric]} by attribute: {report.subject}", fontsize=10, pad=14)
+    figure.legend(lines, list(map(label, report.scores)), loc="outside lower center", ncols=2, fontsize=8)
+    return png(figure)
+
+
+def _line(report: Report, score: Score) -> dict[str, Any]:
+    return {"linestyle": "--" if score.results.oracle_assisted else "-", "color": f"C{report.scores.index(score)}"}

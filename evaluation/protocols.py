@@ -1,10 +1,18 @@
-"""How the toolkits differ in computing the same three scores. docs/trackers.md has the table in words."""
+"""How the toolkits differ in computing their scores. docs/trackers.md has the table in words."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
-Metric = Literal["auc", "p", "p_norm"]
+Metric = Literal["auc", "p", "p_norm", "ao", "sr_50", "sr_75"]
 METRICS: tuple[Metric, ...] = ("auc", "p", "p_norm")
+TITLES: dict[Metric, str] = {
+    "auc": "AUC",
+    "p": "P",
+    "p_norm": "P_norm",
+    "ao": "AO",
+    "sr_50": "SR 0.5",
+    "sr_75": "SR 0.75",
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,9 @@ class Protocol:
         repaired: Which predictions are replaced by the one before. Under "zero", a negative or NaN is an error.
         p_norm: By distance, by whether the centre is inside the true box, or not reported.
         drops_zero: The metrics whose mean leaves out a sequence that scores zero throughout.
+        clamps_to_frame: Whose boxes are cut at the frame's edge.
+        pools_frames: Every frame but a sequence's first has equal weight, where otherwise every sequence has.
+        columns: What a table shows.
     """
 
     name: str
@@ -28,11 +39,13 @@ class Protocol:
     flagless: tuple[str, ...] = ()
     repaired: Literal["zero", "unusable", "none"] = "none"
     first_frame_is_truth: bool = True
-    clamps_to_frame: bool = False
+    clamps_to_frame: Literal["predicted", "both"] | None = None
     overlap_steps: int = 20
     strict_distance: bool = False
     p_norm: Literal["distance", "inside"] | None = "distance"
     drops_zero: tuple[Metric, ...] = ()
+    pools_frames: bool = False
+    columns: tuple[Metric, ...] = ("auc", "p_norm", "p")
 
 
 _PYTRACKING = Protocol("pytracking", "xywh", ("p_norm",), "misses", ("tnl2k", "mgit", "got10k"), "zero")
@@ -46,11 +59,21 @@ PROTOCOLS = {
         Protocol("matlab", "xywh", ("p", "p_norm"), "misses", repaired="unusable", drops_zero=METRICS),
         Protocol("got10k", "", p_norm=None),
         Protocol(
+            "got10k_ao",
+            "",
+            absent="left out",
+            clamps_to_frame="both",
+            overlap_steps=100,
+            p_norm=None,
+            pools_frames=True,
+            columns=("ao", "sr_50", "sr_75"),
+        ),
+        Protocol(
             "mgit",
             "",
             absent="left out",
             first_frame_is_truth=False,
-            clamps_to_frame=True,
+            clamps_to_frame="predicted",
             overlap_steps=100,
             strict_distance=True,
             p_norm="inside",
@@ -65,7 +88,7 @@ _OWN_TOOLKIT = {
     "lasot_ext": "matlab",
     "tnl2k": "matlab",
     "mgit": "mgit",
-    "got10k": "got10k",
+    "got10k": "got10k_ao",
 }
 
 

@@ -1,40 +1,53 @@
 """From result folders and a benchmark's annotations to scores."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from builders.benchmarks.boxes import Boxes, read_boxes
+from builders.benchmarks import got10k
 from builders.benchmarks.discovery import Selection, discover
-from builders.benchmarks.footage import frame_size, pair
-from builders.benchmarks.otb import TIGER1_FRAMES, TIGER1_SKIPPED
+from builders.benchmarks.footage import pair
 from builders.benchmarks.sequence import Sequence
 from builders.common.errors import DataError, Problem, Refusal, collecting, warning
 from builders.media.geometry import Size
 from evaluation import metrics
 from evaluation.metrics import Curves, Truth
 from evaluation.protocols import Metric, Protocol
+from evaluation.result_files import read_result
 from evaluation.results import Results
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Score:
-    """One result folder, with the curves of every sequence."""
+    """One result folder, with the curves of every sequence. `weights` is for a protocol that pools their frames."""
 
     results: Results
     protocol: Protocol
     sequences: list[Curves]
+    weights: NDArray[np.float64] | None = None
+    _each: dict[Metric, NDArray[np.float64]] = field(default_factory=dict)
 
     def each(self, metric: Metric) -> NDArray[np.float64]:
-        return metrics.scores(self.sequences, metric, self.protocol)
+        if metric not in self._each:
+            self._each[metric] = metrics.scores(self.sequences, metric, self.protocol)
+        return self._each[metric]
 
-    def mean(self, metric: Metric) -> float | None:
-        return float(np.nanmean(self.each(metric))) if metric in self.sequences[0] else None
+    def mean(self, metric: Metric, members: list[int] | None = None) -> float | None:
+        """Over all sequences, or those at these places. None if the protocol has no such metric."""
+        chosen = np.array(members or range(len(self.sequences)))
+        return float(self.means(metric, chosen)) if metric in self.sequences[0] else None
+
+    def means(self, metric: Metric, chosen: NDArray[np.int64]) -> NDArray[np.float64]:
+        """One for each row of places."""
+        each = self.each(metric)
+        weights = ~np.isnan(each) * (1 if self.weights is None else self.weights)
+        return (np.nan_to_num(each) * weights)[chosen].sum(-1) / weights[chosen].sum(-1).clip(min=1)
 
     def curve(self, metric: Metric) -> NDArray[np.float64]:
-        return np.nanmean(metrics.stacked(self.sequences, metric, self.protocol), axis=0)
+        table = metrics.stacked(self.sequences, metric, self.protocol)
+        return np.nanmean(table, axis=0) if self.weights is None else self.weights @ table / max(1, self.weights.sum())
 
 
 def read_split(selection: Selection) -> list[Sequence]:
@@ -50,15 +63,18 @@ def read_split(selection: Selection) -> list[Sequence]:
 def truths(sequences: list[Sequence], protocol: Protocol, size: Size | None) -> dict[str, Truth]:
     if withheld := next((each for each in sequences if each.withheld), None):
         raise Refusal(f"The boxes of {withheld.key} are withheld, so it cannot be scored here. Try --split validation.")
-    return {
-        each.key.name: Truth(
-            each.boxes,
-            None if each.key.benchmark in protocol.flagless else each.absent,
-            each.cuts,
-            (size or _frame_size(each)) if protocol.clamps_to_frame else None,
-        )
-        for each in sequences
-    }
+    return {each.key.name: _truth(each, protocol, size) for each in sequences}
+
+
+def _truth(sequence: Sequence, protocol: Protocol, size: Size | None) -> Truth:
+    absent, annotated = None if sequence.key.benchmark in protocol.flagless else sequence.absent, sequence.annotated
+    if protocol.pools_frames and sequence.key.benchmark == "got10k":
+        absent, stated = got10k.scoring_facts(sequence)
+        size = size or stated
+    if annotated is not None:  # a tracker starts where the target is first seen
+        annotated = annotated & (np.arange(len(sequence)) >= sequence.visible.argmax())
+    size = (size or _frame_size(sequence)) if protocol.clamps_to_frame else None
+    return Truth(sequence.boxes, absent, sequence.cuts, size, annotated)
 
 
 def score(results: Results, known: dict[str, Truth], protocol: Protocol, problems: list[Problem]) -> Score | None:
@@ -77,33 +93,32 @@ def score(results: Results, known: dict[str, Truth], protocol: Protocol, problem
         for name in np.array(list(known))[np.isnan(metrics.scores(sequences, metric, protocol))]:
             remedy = f"The {protocol.name} toolkit leaves such a sequence out of that mean."
             problems.append(warning("zero score", results.files[name][0], f"{metric} is zero throughout", remedy))
-    return Score(results, protocol, sequences)
-
-
-def skipped_frames(name: str, boxes: Boxes) -> int:
-    """Most trackers start OTB's Tiger1 at its sixth frame, and some copies of its boxes do too."""
-    return TIGER1_SKIPPED if name == "Tiger1" and len(boxes) == TIGER1_FRAMES - TIGER1_SKIPPED else 0
+    if not protocol.pools_frames:
+        return Score(results, protocol, sequences)
+    frames = [len(results.files[name]) * truth.counted(protocol).sum() for name, truth in known.items()]
+    return Score(results, protocol, sequences, np.array(frames, float))
 
 
 def _curves(path: Path, name: str, truth: Truth, protocol: Protocol, problems: list[Problem]) -> Curves:
-    predicted = read_boxes(path)
-    if name == "Tiger1":
-        late = skipped_frames(name, predicted) - skipped_frames(name, truth.boxes)
-        predicted, truth = predicted[max(0, -late) :], replace(truth, boxes=truth.boxes[max(0, late) :])
+    predicted, frames = read_result(path, name, truth.boxes)
+    truth = truth.of(frames)
     counts = f"{len(predicted)} boxes for {len(truth.boxes)} frames"
     if len(predicted) < len(truth.boxes):
         raise DataError("short result", path, counts, "The folder is not scored. Track this sequence again.")
-    if len(predicted) > len(truth.boxes):
+    if len(predicted) > len(truth.boxes) and truth.annotated is None:
         problems.append(warning("long result", path, counts, "The surplus at the end is ignored."))
+    predicted = predicted[: len(truth.boxes)]
+    if truth.annotated is not None:
+        predicted, truth = predicted[truth.annotated], truth.of(truth.annotated)
     try:
-        return metrics.curves(predicted[: len(truth.boxes)], truth, protocol)
+        return metrics.curves(predicted, truth, protocol)
     except ValueError as error:
         raise DataError("unusable result", path, str(error), "Mend it, or choose --protocol matlab.") from None
 
 
 def _frame_size(sequence: Sequence) -> Size:
     try:
-        if size := frame_size(pair(sequence)):
+        if size := pair(sequence).first_size:
             return size
     except DataError:
         pass

@@ -20,7 +20,9 @@ def _option(text: str, metavar: str, default: str | bool = True) -> typer.models
 
 @app.command(cls=cli.Command, no_args_is_help=True)
 def main(
-    roots: Annotated[list[Path] | None, typer.Argument(help="Benchmark folders.", metavar="ROOT...")] = None,
+    roots: Annotated[
+        list[Path] | None, typer.Argument(help="Benchmark folders, or your own footage.", metavar="ROOT...")
+    ] = None,
     demo: Annotated[bool, cli.flag("--demo", "Describe a bundled clip with the small preset.")] = False,
     out: Annotated[Path | None, _option("The dataset folder.", "DIR", str(cli.DATASET))] = None,
     run: Annotated[Path | None, _option("The run folder, which keeps all work.", "DIR", "<out>-run")] = None,
@@ -39,7 +41,9 @@ def main(
     every: Annotated[int | None, _option("Frames between keyframes.", "N", "100")] = None,
     benchmark: cli.Benchmark = None,
     split: cli.Split = None,
-    sequences: cli.Sequences = "*",
+    sequences: cli.Sequences = None,
+    box: Annotated[str | None, _option("The target on the first frame of one video.", "X,Y,W,H")] = None,
+    follow: Annotated[bool, cli.flag("--follow", "Track the target from its known boxes to the keyframes.")] = False,
     long_names: cli.LongNames = False,
     overwrite: cli.Overwrite = False,
     seed: Annotated[int | None, _option("For sampling.", "N", "0")] = None,
@@ -75,7 +79,9 @@ def main(
             run=run,
             benchmark=benchmark,
             split=split,
-            sequences=sequences,
+            sequences=sequences or "*",
+            box=box,
+            follow=follow or None,
             long_names=long_names,
             overwrite=overwrite,
             preset=preset and preset.value,

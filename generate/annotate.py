@@ -4,19 +4,21 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby
 
 from more_itertools import map_reduce
 
-from builders.benchmarks.discovery import Selection, discover, official_size
+from builders.benchmarks.discovery import READERS, Selection, discover, official_size
 from builders.benchmarks.reader import Entry
+from builders.benchmarks.sequence import Key
 from builders.common import cli
 from builders.common.errors import Problem, Refusal
 from builders.release.flags import CHECKER
-from builders.store.recipe import ModelId, Recipe
+from builders.store.recipe import Following, ModelId, Recipe
 from builders.store.run import Run
 from generate.executor.jobs import Executor, Job, ModelSet, Task
+from generate.following import Follower, Trails
 from generate.models.sources import Source, resolve
 from generate.options import Options
 from generate.progress import progress
@@ -33,10 +35,11 @@ _DOING = {"describe": "Describing", "check": "Checking", "retry": "Retrying"}
 
 @dataclass
 class Annotator:
-    """`start_executor` is called only if there is work for a model."""
+    """`start_executor` and `load_follower` are called only if there is work for a model."""
 
     run: Run
     start_executor: Callable[[], Executor]
+    load_follower: Callable[[Following], Follower]
     checks: bool = True
     problems: list[Problem] = field(default_factory=list)
     keyframes_done: int = 0
@@ -46,6 +49,10 @@ class Annotator:
     @cached_property
     def executor(self) -> Executor:
         return self.start_executor()
+
+    @cached_property
+    def trails(self) -> Trails:
+        return Trails(self.run, cache(self.load_follower))
 
     def close(self) -> None:
         if "executor" in vars(self):
@@ -61,8 +68,13 @@ class Annotator:
         recipes = {benchmark: models.recipe for benchmark, models in self.models.items() if models.recipe}
         own = shard.keys(entries) if shard else {entry.key for entry in entries}
         with self.run.claim(f"shard-{shard.number}-of-{shard.total}" if shard else "all"):
+            entries = self._followed(entries, own, recipes)
             found = Surveyor(self.run, selection, recipes).survey(entries, own)
             self._report(found.problems)
+            if found.single_boxes:
+                cli.say(
+                    f"{found.single_boxes:,} sequences have one box, so initial text only. --follow gives dense text."
+                )
             if found.describe:  # a model that will not load must leave no trace in the run
                 self.executor.load(self._model_set("describe", found.describe[0].key.benchmark))
             self._begin(found, recipes)
@@ -76,7 +88,8 @@ class Annotator:
         """Score the stored text, generated or imported, and describe nothing."""
         entries = self._discover(selection)
         with self.run.claim():
-            self._revisit("check", entries)
+            recipes = {name: self.run.recipe(name) for name in {entry.key.benchmark for entry in entries}}
+            self._revisit("check", [self.trails.applied(entry, recipes[entry.key.benchmark]) for entry in entries])
 
     def _discover(self, selection: Selection) -> list[Entry]:
         stored = self.run.sequences(selection.benchmark) if selection.own_footage else []
@@ -89,11 +102,24 @@ class Annotator:
         self._report(problems)
         return entries
 
+    def _followed(self, entries: list[Entry], own: set[Key], recipes: dict[str, Recipe]) -> list[Entry]:
+        wanted = own - {key for key, membership in self.run.history().memberships.items() if membership == "removed"}
+        problems: list[Problem] = []
+        self.trails.complete([entry for entry in entries if entry.key in wanted], recipes, problems)
+        self._report(problems)
+        return [self.trails.applied(entry, recipes[entry.key.benchmark]) for entry in entries]
+
     def _prepare(self, benchmark: str, options: Options) -> ModelSet:
         stored = self.run.recipe(benchmark)
         models = prepare(options, stored, lambda *call: self.executor.choose_precision(*call))
         assert models.recipe and models.describer
         self.run.require(benchmark, models.recipe)
+        if stored and models.recipe.follow and not stored.follow and benchmark in READERS:
+            summaries = filter(None, map(self.run.summary, self.run.sequences(benchmark)))
+            if not all(each.header.withheld for each in summaries):
+                raise Refusal(
+                    f"{self.run.folder} has {benchmark} text from its true boxes. For --follow, use another --out."
+                )
         if stored is None and not models.describer.has_weights:  # so a wrong server is refused before frames are read
             self.executor.load(replace(models, segmenter=None))
         return models

@@ -1,28 +1,34 @@
 """`generate.run`: annotate benchmarks and build the dataset. The command is a thin layer over it."""
 
+import math
 import os
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from more_itertools import collapse
+from more_itertools import always_iterable, collapse
 
-from builders.benchmarks.discovery import Selection
+from builders.benchmarks.discovery import READERS, Selection
+from builders.benchmarks.numbers import words
 from builders.common import cli
 from builders.common.errors import Problem, Refusal, any_error
-from builders.store.recipe import Precision
+from builders.media.frames import is_video
+from builders.media.geometry import Box
+from builders.store.recipe import Following, Precision
 from builders.store.run import Run
 from generate import demo as clip
 from generate.annotate import Annotator
 from generate.executor.jobs import Executor
 from generate.finish import finish
-from generate.models.sources import CaptionFunction, Server
+from generate.following import Follower
+from generate.models.sources import CaptionFunction, Server, Source
 from generate.options import Options
 from generate.shards import Shard
 from hub.build import require_output
 
+OWN_FOOTAGE = "footage"  # the benchmark's name, if videos are given without one
 Location = str | os.PathLike[str]
 
 
@@ -61,7 +67,9 @@ def run(
     run: Location | None = None,
     benchmark: str | None = None,
     split: str | None = None,
-    sequences: str = "*",
+    sequences: str | Iterable[str] = "*",
+    box: str | Iterable[float] | None = None,
+    follow: bool | None = None,
     long_names: bool = False,
     preset: str | None = None,
     recipe: Location | None = None,
@@ -106,18 +114,29 @@ def run(
     if demo:
         folders, benchmark, checks = [clip.FOLDER], clip.BENCHMARK, bool(retry_flagged or checks_only)
         preset = preset or (None if server or callable(describer) else "small")
+    first_box = None if box is None else _parse_box(box)
+    if benchmark is None and (first_box or all(map(is_video, folders))):
+        benchmark = OWN_FOOTAGE
+    if first_box and (len(folders) > 1 or str(benchmark).casefold() in READERS):
+        raise Refusal("--box is for one video or one folder of frames of your own.")
     dataset = Path(out or (clip.OUT if demo else cli.DATASET)).expanduser()
     run_folder = Path(run or f"{dataset}-run").expanduser()
     models = {"segmenter": segmenter, "describer": describer, "precision": precision, "compile": compile}
-    options = Options.parse(preset, recipe, Server.parse(server, concurrency), every=every, seed=seed, **models)
+    options = Options.parse(
+        preset, recipe, Server.parse(server, concurrency), every=every, seed=seed, follow=follow, **models
+    )
     selection, part = (
-        Selection(tuple(folders), benchmark, split, sequences, long_names=long_names),
+        Selection(
+            tuple(folders), benchmark, split, tuple(always_iterable(sequences)), long_names=long_names, box=first_box
+        ),
         Shard.parse(shard) if shard else None,
     )
 
     store = Run.open(run_folder) if checks_only else Run.at(run_folder)
     require_output(dataset, store, overwrite)
-    with closing(Annotator(store, partial(start_executor, ray, workers, device), checks)) as annotator:
+    with closing(
+        Annotator(store, partial(start_executor, ray, workers, device), partial(load_follower, device), checks)
+    ) as annotator:
         if checks_only:
             annotator.check(selection)
         else:
@@ -127,6 +146,24 @@ def run(
     if any_error(annotator.problems):
         raise Incomplete(result)
     return result
+
+
+def _parse_box(given: str | Iterable[float]) -> Box:
+    with suppress(TypeError, ValueError):
+        x, y, width, height = map(float, words(given.strip("()")) if isinstance(given, str) else given)
+        if math.isfinite(x + y + width + height) and min(width, height) > 0 and max(width, height) > 1:
+            return x, y, width, height
+    raise Refusal(f"--box {given!r} is not X,Y,WIDTH,HEIGHT in pixels, counted from 0 at the first frame's top left.")
+
+
+def load_follower(device: str | None, following: Following) -> Follower:
+    """In this process, also beside a cluster."""
+    from generate.models.accelerator import Accelerator
+    from generate.segment.follower import SamFollower
+
+    accelerator = Accelerator(device)
+    cli.say(f"Loading {following.model.id} on {accelerator.device}")
+    return SamFollower.load(Source(following.model).folder(), following.side, accelerator.hardware(None, False))
 
 
 def start_executor(ray: str | None, workers: int | None, device: str | None) -> Executor:

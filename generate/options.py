@@ -27,6 +27,8 @@ class RecipeFile(BaseModel):
     seed: int | None = None
     precision: Precision | None = None
     compile: bool | None = None
+    checker: str | None = None
+    follow: bool | str | None = None
     sampling: Tables = {}
     compose: Tables = {}
     styles: dict[StyleName, Tables | Literal[False]] = {}

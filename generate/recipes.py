@@ -37,25 +37,42 @@ def prepare(options: Options, stored: Recipe | None, choose_precision: ChoosePre
     defaults = entry_for(describer).defaults(describer, options.preset) if has_tables or not kept else {}
     if kept and not kept["compose"] and "compose" in defaults:  # a run keeps the method that it began with
         defaults = preset("plain")
-    fields: dict[str, Any] = stored.model_dump(include={"checker", "every", "seed", "compile"}) if stored else {}
+    fields: dict[str, Any] = (
+        stored.model_dump(include={"checker", "every", "seed", "compile", "follow"}) if stored else {}
+    )
     fields |= changes.model_dump(include={"every", "seed", "compile"}, exclude_none=True)
+    if changes.follow is not None and changes.follow is not bool(fields.get("follow")):
+        follower = preset("small")["segmenter"] if changes.follow is True else changes.follow
+        fields["follow"] = (
+            {"model": resolve(follower, stored.follow.model if stored and stored.follow else None).model}
+            if follower
+            else None
+        )
+        if follower and fields["follow"]["model"].kind != "hub":
+            raise Refusal(f"{options.origin}: follow is true, or the Hub id of a SAM 2 model.")
     if stored and stored.compile is None:
         fields["compile"] = None
     elif not describer.has_weights:
         fields["compile"] = False
     fields |= {"segmenter": segmenter and segmenter.model, "describer": describer.model, "precision": precision}
+    if changes.compose and "compose" not in defaults and "questions" not in changes.compose:
+        raise Refusal(
+            f"{options.origin} has a [compose] table, which is for a new run of the small preset's own model."
+        )
     with naming_mistakes(options.origin):
         recipe = Recipe.model_validate(fields | _tables(kept or defaults, defaults, changes))
     in_use = {name: recipe.views[name] for style in recipe.styles.values() for name in style.views}
     recipe, checker = recipe.changed(views=in_use), None
     if not any(map(recipe.uses_name, recipe.styles)):
         recipe = recipe.changed(compose=None)
-    if changes.compose and not recipe.compose:
-        raise Refusal(f"{options.origin} has a [compose] table, but no style here has a form or uses {{name}}.")
+    if (changes.compose or changes.checker) and not recipe.compose:
+        raise Refusal(
+            f"{options.origin} has a [compose] table or a checker, but no style here has a form or uses {{name}}."
+        )
     if recipe.compose:
         if not entry_for(describer).composes:
             raise Refusal(f"{describer.model.id} cannot follow a [compose] table, which needs a local chat model.")
-        checker = resolve(CHECKER, recipe.checker)
+        checker = resolve(changes.checker or CHECKER, recipe.checker)
         recipe = recipe.changed(checker=checker.model)
     if defaults:
         entry_for(describer).check(recipe)

@@ -1,13 +1,17 @@
 """`python -m hub`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from builders.common import cli
 
 app = cli.application("Build the dataset folder from a run, and publish it on the Hugging Face Hub.")
+
+
+def _card(meaning: str, metavar: str) -> Any:
+    return typer.Option(help=f"For the card, and kept by the run. {meaning}", metavar=metavar)
 
 
 @app.command()
@@ -18,6 +22,10 @@ def build(
         list[Path] | None, typer.Option(help="A file saved by the review page. The run keeps it.", metavar="FILE")
     ] = None,
     threshold: cli.ThresholdSettings = None,
+    license: Annotated[str | None, _card("The generated text's licence, such as cc-by-4.0.", "ID")] = None,
+    code: Annotated[str | None, _card("Where this code can be had.", "URL")] = None,
+    contact: Annotated[str | None, _card("Whom to write to.", "TEXT")] = None,
+    notes: Annotated[Path | None, _card("Your own paragraphs, in Markdown.", "FILE")] = None,
     partial: Annotated[bool, cli.flag("--partial", "Build an unfinished run, and say so on the card.")] = False,
     previews: Annotated[bool, cli.flag("--previews", "Embed thumbnails. Only for footage you may share.")] = False,
     frames: cli.FrameRoots = None,
@@ -27,9 +35,11 @@ def build(
     from builders.release.flags import set_thresholds
     from builders.release.verdicts import add_corrections
     from builders.store.run import Run
+    from cards.owner import set_card
     from hub.build import BuildOptions, build, usage
 
     store = Run.open(run)
+    set_card(store, notes, license=license, code=code, contact=contact)
     set_thresholds(store, threshold or [])
     add_corrections(store, corrections or [])
     cli.report(build(store, out, BuildOptions(partial, previews, tuple(frames or ()), overwrite)))
@@ -59,7 +69,10 @@ def push(
     else:
         cli.say(f"Pushed: {result.url}")
     if result.private:
-        cli.say("The repository is private. On a free account, the Hub's viewer shows only public ones.")
+        cli.say(
+            "The repository is private. On a free account, the Hub's viewer shows only public ones. To make it public, "
+            f"choose that at {result.settings}, and push with --public from then on."
+        )
 
 
 if __name__ == "__main__":

@@ -2,19 +2,21 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import yaml
 
+from builders.common.cli import say
 from builders.common.errors import Problem, Refusal, warning
-from builders.common.files import inventory, replacing, require_replaceable, write_atomically
+from builders.common.files import inventory, read_text, replacing, require_replaceable, write_atomically
 from builders.release.dataset import CARD, SIGNATURES, Dataset
 from builders.release.tables import Part, Release, read_release
 from builders.store.run import Run
+from cards.edits import BASE, USUAL, Card, keeping_edits
 from hub import ownership, stamp
 
 STATISTICS = "statistics.json"
@@ -52,7 +54,7 @@ def _require_apart(out: Path, run: Path) -> None:
 
 
 def build(run: Run, out: Path, options: BuildOptions) -> list[Problem]:
-    """Replace `out` as a whole. The same run and options always give the same bytes."""
+    """Replace `out` as a whole. Edits to its card are kept; otherwise the same run gives the same bytes."""
     _require_apart(out, run.folder)
     # The run is read under the folder's lock, so that the last of several builds is also the newest.
     with replacing(out, STATISTICS) as folder:
@@ -60,7 +62,7 @@ def build(run: Run, out: Path, options: BuildOptions) -> list[Problem]:
             ownership.require_made_by(run, out)
         state = stamp.listing(run.folder)
         release = _read(run, options)
-        files = _files(release, options)
+        files = _files(release, options, _edited_card(out))
         for name, content in files.items():
             write_atomically(folder / name, content)
         ownership.note(run, files)
@@ -73,6 +75,8 @@ def usage(out: Path) -> str:
     files = Dataset.open(out).files
     configs = dict.fromkeys(part.config for part in files)
     path = f"./{out}" if len(out.parts) > 1 and not out.is_absolute() else str(out)
+    if re.search(r"[\[*?]", str(out.absolute())):
+        say(f"warning: `datasets` takes brackets, * and ? for a pattern, so it cannot load {out.absolute()}. Move it.")
     return (
         f"{out} has {len(configs)} configs. To load one:\n\n"
         f"    from datasets import load_dataset\n"
@@ -96,7 +100,13 @@ def _read(run: Run, options: BuildOptions) -> Release:
     return release
 
 
-def _files(release: Release, options: BuildOptions) -> dict[str, bytes | str]:
+def _edited_card(out: Path) -> tuple[Card | None, Card] | None:
+    """The card that is about to be replaced: as it was built, if that is known, and as it is."""
+    cards = {name: Card.parse(read_text(out / name), out / name) for name in (BASE, CARD) if (out / name).is_file()}
+    return (cards.get(BASE), cards[CARD]) if CARD in cards else None
+
+
+def _files(release: Release, options: BuildOptions, edited: tuple[Card | None, Card] | None) -> dict[str, bytes | str]:
     from cards import card, figures, statistics
 
     tables = release.tables
@@ -114,12 +124,14 @@ def _files(release: Release, options: BuildOptions) -> dict[str, bytes | str]:
     lengths = statistics.measure(release)
     figures_json = statistics.statistics(release, lengths)
     pages = card.pages(release, figures_json, previews=options.previews)
-    front_matter = _front_matter(tables, paths, card.default_config(release))
+    licence = {"license": release.card["license"]} if release.card.get("license") else {}
+    built = Card(USUAL | licence | _front_matter(tables, paths, card.default_config(release)), pages[CARD])
     return (
         files
         | pages
         | {
-            CARD: f"---\n{yaml.safe_dump(front_matter, sort_keys=False)}---\n\n{pages[CARD]}",
+            BASE: str(built),
+            CARD: str(keeping_edits(built, *edited) if edited else built),
             STATISTICS: json.dumps(figures_json, indent=1) + "\n",
             SIGNATURES: _signatures(release),
             card.FIGURE: figures.words_figure(statistics.by_granularity(lengths)),
@@ -149,11 +161,6 @@ def _front_matter(tables: dict[Part, pa.Table], paths: dict[Part, str], default:
         configs.setdefault(part.config, []).append({"split": part.split, "path": path})
     schema = next(iter(tables.values())).schema
     return {
-        "pretty_name": "DTLLM-VLT",
-        "language": ["en"],
-        "license": "unknown",
-        "task_categories": ["video-text-to-text", "image-to-text", "object-detection"],
-        "tags": ["visual-language-tracking", "object-tracking", "synthetic"],
         "size_categories": [_size_category(sum(map(len, tables.values())))],
         "configs": [
             {"config_name": name, "data_files": files} | ({"default": True} if name == default else {})

@@ -27,10 +27,12 @@ def with_previews(release: Release, roots: list[Path]) -> dict[Part, pa.Table]:
     def draw(header: Header) -> dict[int, bytes]:
         wanted = [shot for _, shot in sorted(shots[header.key].items())]
         drawn = {}
-        for shot, jpeg in zip(wanted, thumbnails(header, wanted, roots), strict=True):
-            if isinstance(jpeg, DataError):
-                raise Refusal(f"--previews needs every frame. {jpeg} If the benchmark has moved, add --frames ROOT.")
-            drawn[shot.frame] = jpeg
+        for shot, thumbnail in zip(wanted, thumbnails(header, wanted, roots), strict=True):
+            if isinstance(thumbnail, DataError):
+                raise Refusal(
+                    f"--previews needs every frame. {thumbnail} If the benchmark has moved, add --frames ROOT."
+                )
+            drawn[shot.frame] = thumbnail.jpeg
         return drawn
 
     with ThreadPoolExecutor() as pool:

@@ -1,28 +1,20 @@
 """Publish a dataset folder as one commit, guarded by its parent."""
 
 import hashlib
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RepositoryNotFoundError
-from huggingface_hub.hf_api import RepoFile
-from huggingface_hub.utils import validate_repo_id
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_session, get_token
+from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, validate_repo_id
 
 from builders.common.errors import Refusal
 from builders.common.files import INVENTORY, inventory
 from builders.release.dataset import Dataset
 from cards.card import LOCAL_NAME
 from hub.build import STATISTICS
-
-ATTEMPTS = 6
-FIRST_WAIT = 1.0
-_TRANSIENT = {408, 409, 412, 429, 500, 502, 503, 504}  # 409 and 412: another commit came first
-_OF_A_NEW_REPOSITORY = {".gitattributes", "README.md"}
+from hub.faults import plain_errors, retrying
+from hub.published import TITLE, Published
 
 
 @dataclass(frozen=True)
@@ -44,6 +36,7 @@ class Result:
     changes: dict[str, str] = field(default_factory=dict)
     private: bool = True
     url: str = ""
+    settings: str = "its settings page"
 
 
 def push(folder: Path, request: Request) -> Result:
@@ -52,15 +45,9 @@ def push(folder: Path, request: Request) -> Result:
     if not get_token():
         raise Refusal("You are not logged in. Run `hf auth login` with a write token, or set HF_TOKEN.")
     result = Result(private=not request.public)
-    retrying = Retrying(
-        retry=retry_if_exception(_is_transient),
-        stop=stop_after_attempt(ATTEMPTS),
-        wait=wait_exponential(FIRST_WAIT, max=30),
-        reraise=True,
-    )
     # The whole sequence is tried again, so a commit that landed without a reply shows up as no change.
-    with _plain_errors(request.repo):
-        retrying(_attempt, HfApi(), files, request, result)
+    with plain_errors(request.repo):
+        retrying()(_attempt, HfApi(), files, request, result)
     return result
 
 
@@ -88,7 +75,7 @@ def _local_files(folder: Path, repo: str) -> dict[str, bytes]:
     except FileNotFoundError as error:
         raise Refusal(f"{error.filename} is missing. Run `python -m hub build` again.") from None
     for name in filter(lambda name: name.endswith(".md"), names):
-        files[name] = files[name].replace(f"load_dataset({LOCAL_NAME}".encode(), f'load_dataset("{repo}"'.encode())
+        files[name] = files[name].replace(f"({LOCAL_NAME}, ".encode(), f'("{repo}", '.encode())
     return files
 
 
@@ -105,12 +92,20 @@ def _attempt(api: HfApi, files: dict[str, bytes], request: Request, result: Resu
     if not info.private and not request.public:
         raise Refusal(f"{repo} is public. Check the benchmarks' terms on the card, then add --public.")
     head = str(info.sha)
-    changes = _changes(api, files, request, head)
+    published, local = Published(api, repo, head), files
+    if not request.prune and (lost := published.lost(local)):
+        raise Refusal(
+            f"{repo} has text that this folder lacks:\n  " + "\n  ".join(lost) + "\n"
+            "Add it to the run and build again. Or if it was rejected or removed on purpose, add --prune."
+        )
+    files = published.with_its_edits(local)
+    changes = published.changes(files)
     result.changes, result.private = changes or result.changes, bool(info.private)
     result.url = f"{api.endpoint}/datasets/{repo}"
+    result.settings = f"{result.url}/settings"
     tags = api.list_repo_refs(repo, repo_type="dataset").tags if request.tag else []
     tagged = next((tag.target_commit for tag in tags if tag.name == request.tag), None)
-    if tagged and (changes or (tagged != head and _changes(api, files, request, str(request.tag)))):
+    if tagged and (changes or (tagged != head and Published(api, repo, str(request.tag)).changes(files))):
         raise Refusal(f"The tag {request.tag} already marks other content in {repo}. Choose another.")
     if request.dry_run:
         return
@@ -120,62 +115,17 @@ def _attempt(api: HfApi, files: dict[str, bytes], request: Request, result: Resu
         api.create_tag(repo, repo_type="dataset", tag=request.tag, revision=head)
 
 
-def _changes(api: HfApi, files: dict[str, bytes], request: Request, revision: str) -> dict[str, str]:
-    def read(name: str) -> bytes:
-        return Path(api.hf_hub_download(request.repo, name, repo_type="dataset", revision=revision)).read_bytes()
-
-    tree = api.list_repo_tree(request.repo, repo_type="dataset", revision=revision, recursive=True)
-    remote = {file.path: file for file in tree if isinstance(file, RepoFile)}
-    if INVENTORY not in remote and (foreign := sorted(remote.keys() - _OF_A_NEW_REPOSITORY)):
-        raise Refusal(f"{request.repo} holds another dataset ({foreign[0]}, ...). Push to a new repository.")
-    if STATISTICS in remote and not request.prune and (lost := _lost(read(STATISTICS), files[STATISTICS])):
-        raise Refusal(
-            f"{request.repo} has text that this folder lacks: {', '.join(lost)}.\n"
-            "Add it to the run and build again, or add --prune to remove it from the repository."
-        )
-    ours = read(INVENTORY).decode().splitlines() if INVENTORY in remote else []
-    changes = {name: "remove" for name in ours if name in remote and name not in files}
-    for name, content in files.items():
-        if name not in remote or not _same(content, remote[name]):
-            changes[name] = "update" if name in remote else "add"
-    return changes
-
-
-def _lost(published: bytes, new: bytes) -> list[str]:
-    """The splits that would lose videos or a whole granularity."""
-    old_splits, new_splits = (
-        {
-            f"{benchmark} {name}": split
-            for benchmark, own in json.loads(statistics)["benchmarks"].items()
-            for name, split in own["splits"].items()
-        }
-        for statistics in (published, new)
-    )
-    return [
-        name
-        for name, old in old_splits.items()
-        if name not in new_splits
-        or new_splits[name]["videos"] < old["videos"]
-        or any(count and not new_splits[name]["texts"].get(kind) for kind, count in old["texts"].items())
-    ]
-
-
-def _same(content: bytes, remote: RepoFile) -> bool:
-    if remote.lfs:
-        return remote.lfs.sha256 == hashlib.sha256(content).hexdigest()
-    return remote.blob_id == hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
-
-
 def _commit(
     api: HfApi, files: dict[str, bytes], changes: dict[str, str], request: Request, parent: str, result: Result
 ) -> str:
     # The card lists every data file by its digest, so it identifies the release.
-    title = f"Publish release {hashlib.sha256(files['README.md'] + files[STATISTICS]).hexdigest()[:12]}"
+    title = f"{TITLE} {hashlib.sha256(files['README.md'] + files[STATISTICS]).hexdigest()[:12]}"
     if request.pr:
         for discussion in api.get_repo_discussions(request.repo, repo_type="dataset", discussion_status="open"):
             if discussion.is_pull_request and discussion.title == title:
                 result.url = discussion.url
                 return parent
+    _ask_to_upload(api, request)
     operations = [
         CommitOperationDelete(name) if change == "remove" else CommitOperationAdd(name, files[name])
         for name, change in changes.items()
@@ -187,43 +137,9 @@ def _commit(
     return commit.oid
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__
-
-
-def _status(error: BaseException) -> int | None:
-    return next((each.response.status_code for each in _causes(error) if isinstance(each, HfHubHTTPError)), None)
-
-
-def _is_transient(error: BaseException) -> bool:
-    """A gateway's HTML page arrives as a JSON error. The HTTP library differs between the client's releases."""
-    if status := _status(error):
-        return status in _TRANSIENT
-    return any(
-        isinstance(each, (ConnectionError, TimeoutError, json.JSONDecodeError))
-        or any(kind.__name__ == "TransportError" for kind in type(each).__mro__)
-        for each in _causes(error)
-    )
-
-
-@contextmanager
-def _plain_errors(repo: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        status, cause = _status(error), str(error).strip().partition("\n")[0]
-        if status in (401, 403):
-            raise Refusal(
-                f"The Hub refused access to {repo} ({status}). Run `hf auth login` with a token that may write "
-                f"to {repo.partition('/')[0]}, and check the owner's spelling."
-            ) from None
-        if _is_transient(error):
-            raise Refusal(
-                f"The Hub did not take the push in {ATTEMPTS} tries: {cause}\n"
-                "The repository is wholly old or wholly new. Run the same command again later."
-            ) from None
-        if status or isinstance(error, ValueError):
-            raise Refusal(f"The Hub refused the push: {str(error).strip()}") from None
-        raise
+def _ask_to_upload(api: HfApi, request: Request) -> None:
+    """Xet asks the same, but keeps the Hub's reason and its time to wait to itself."""
+    address = f"{api.endpoint}/api/datasets/{request.repo}/xet-write-token/main" + "?create_pr=1" * request.pr
+    answer = get_session().get(address, headers=build_hf_headers(), timeout=60)
+    if answer.status_code != 404:  # a server without Xet
+        hf_raise_for_status(answer)

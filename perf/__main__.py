@@ -65,6 +65,23 @@ def sam(roots: Roots, as_json: cli.Json = False) -> None:
 
 
 @app.command()
+def follow(roots: Roots, as_json: cli.Json = False) -> None:
+    """`--follow` from each sequence's first box, against the true boxes."""
+    from builders.benchmarks.discovery import Selection
+    from perf.follow import measure
+
+    _show(measure(Selection(tuple(roots))), as_json)
+
+
+@app.command()
+def pairs(root: Path, samples: int = 500, as_json: cli.Json = False) -> None:
+    """`builders.pairs` on a benchmark's frames, against a loop that only decodes them."""
+    from perf.pairs import measure
+
+    _show(measure(root, samples), as_json)
+
+
+@app.command()
 def server(keyframes: int = 1600, as_json: cli.Json = False) -> None:
     """`--server` against a mock that takes 1 s a request and 64 requests at once."""
     from perf.served import against_a_mock

@@ -4,8 +4,9 @@ import os
 import time
 from dataclasses import replace
 
+from builders.media.geometry import Rect
 from builders.store.recipe import ModelId
-from generate import annotate, api
+from generate import annotate, api, recipes
 from generate.executor.pipeline import Pipeline
 from generate.models.sources import Source
 from generate.target import Caption, Mask
@@ -24,6 +25,7 @@ class Executor:
 
     def __init__(self):
         self.described, self.loads, self.notice = [], 0, None
+        self.followed, self.interrupt_at = [], None
 
     def choose_precision(self, need, asked):
         return asked or "float32"
@@ -54,6 +56,14 @@ class Executor:
                 target, captions={each: Caption(texts.get(each, f"{each} of {text}")) for each in target.styles}
             )
 
+    def follow(self, shots):
+        """The target is one pixel right of the image's number, and hidden in image 30."""
+        for image, given in shots:
+            if (number := trees.number_of(image)) == self.interrupt_at:
+                raise KeyboardInterrupt
+            self.followed.append(number)
+            yield given or (None if number == 30 else Rect(number + 1, 5, number + 31, 25))
+
     def check(self, targets):
         """Frame 2 never fits, and frame 4 fits only from close by."""
         for target in targets:
@@ -68,7 +78,9 @@ class Executor:
 def install(executor, patch=setattr):
     """Make `generate` use `executor`, and look for no checker on the Hub."""
     patch(api, "start_executor", lambda *_: executor)
-    patch(annotate, "resolve", lambda name, _: Source(ModelId(id=name, revision="stand-in")))
+    patch(api, "load_follower", lambda *_: executor)
+    for module in (annotate, recipes):
+        patch(module, "resolve", lambda name, _=None: Source(ModelId(id=name, revision="stand-in")))
 
 
 if __name__ == "__main__":

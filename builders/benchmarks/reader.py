@@ -17,7 +17,7 @@ class Entry:
     """A sequence that was found on disk. Nothing is read until `read`, which may raise DataError.
 
     `downloaded` is False where annotations come as one download for all, and this sequence's frames do not.
-    Own footage, which has no identity but its place, also gives that place.
+    Own footage, which has no identity but its place, also gives that place, and its `target` if there are several.
     """
 
     key: Key
@@ -25,6 +25,7 @@ class Entry:
     read: Callable[[], Sequence]
     downloaded: bool = True
     footage: Path | None = None
+    target: str = ""
 
 
 # Given a folder, a reader yields its benchmark's sequences in it, and nothing for another benchmark's.

@@ -1,6 +1,7 @@
 """A tracking sequence as the readers deliver it."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 
 from builders.benchmarks.boxes import Boxes, Flags
 from builders.common.errors import Problem
+from builders.media.masks import Patch
 
 SPLITS = ("train", "validation", "test")
 
@@ -35,6 +37,13 @@ class Official:
     level: str | None = None
 
 
+class GivenMasks(NamedTuple):
+    """The masks that come with the annotations, by frame. `look` changes when one does."""
+
+    at: Callable[[int], Patch | None]
+    look: str
+
+
 @dataclass(frozen=True, eq=False)
 class Sequence:
     """Annotations, and where the frames should be. Frames count from 0 within the annotated range.
@@ -44,12 +53,17 @@ class Sequence:
         boxes: (frames, 4) x, y, w, h in pixels, as the benchmark's file has them.
         origin: The coordinate of the top left pixel in `boxes`: 0 or 1.
         footage: A folder of images or a video file.
-        pairing: How boxes meet images. A number is that of box 0's image file. "in order" needs as
-            many images as boxes; "surplus at end" also lets consecutively numbered images run on.
+        pairing: How boxes meet images. A number is that of box 0's image file. "in order" needs a
+            number or an image for each box; "surplus at end" also lets consecutively numbered images run on.
         absent: (frames,) the benchmark's own absence flags, if it has any.
         cuts: (frames,) shot cuts, which MGIT leaves out of its scores.
         withheld: Only the first box is known, as in a test split scored by a server.
         category: The target's class in plain lowercase words, if the benchmark gives it.
+        annotated: (frames,) if some frames are not.
+        tracked: (frames,) the boxes that a model followed the target to, if any.
+        masks_by_name: Its masks are files that are named as their frames are, so numbers may have gaps.
+        ends_with_boxes: Though few frames are annotated, `boxes` has a row for each.
+        target: Its id, if the footage has several.
         remedy: What to do when there are fewer images than boxes.
     """
 
@@ -66,9 +80,24 @@ class Sequence:
     problems: tuple[Problem, ...] = ()
     remedy: str = "There must be one box for each frame: restore what is missing."
     category: str = ""
+    annotated: Flags | None = None
+    tracked: Flags | None = None
+    masks: GivenMasks | None = None
+    masks_by_name: bool = False
+    target: str = ""
+    ends_with_boxes: bool = False
 
     def __len__(self) -> int:
         return len(self.boxes)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.withheld or self.annotated is not None
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether its footage may go on past the last row of `boxes`."""
+        return self.is_sparse and not self.ends_with_boxes
 
     @property
     def relative_footage(self) -> str:
@@ -81,7 +110,7 @@ class Sequence:
         with np.errstate(invalid="ignore"):
             real = np.isfinite(x + y + w + h) & (w > 0) & (h > 0) & ((w > 1) | (h > 1))
             real &= (x + w > self.origin) & (y + h > self.origin)
-        if self.withheld:
+        if self.withheld and self.annotated is None:
             real[1:] = False
         return real if self.absent is None else real & ~self.absent
 

@@ -14,16 +14,16 @@ from builders.benchmarks.sequence import Key, Sequence
 from builders.common.files import subfolders
 
 _SPLIT_FOLDER = re.compile(r"(?:tnl2k[-_])?(train|test)(?:_subset)?(?:_p\d+)?", re.IGNORECASE)
-_REVISED = "revised_annotations"
+REVISED = "revised_annotations"
 _REMEDY = (
     "Twelve train sequences were released so. Put the authors' revised files "
-    f"(github.com/wangxiao5791509/TNL2K_evaluation_toolkit) in a folder `{_REVISED}` beside the sequences."
+    f"(github.com/wangxiao5791509/TNL2K_evaluation_toolkit) in a folder `{REVISED}` beside the sequences."
 )
 
 
 def find(root: Path) -> Iterator[Entry]:
     folders = list(_walk(root, _split(root.absolute())))
-    revised = {fix.name: fix for folder, _ in folders if folder.name == _REVISED for fix in subfolders(folder)}
+    revised = {fix.name: fix for folder, _ in folders if folder.name == REVISED for fix in subfolders(folder)}
     usual = Counter(split for folder, _ in folders for split in _listed(folder))
     for folder, named in folders:
         listed = sorted(_listed(folder), key=lambda split: -usual[split])  # one name is in both lists

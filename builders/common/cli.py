@@ -23,7 +23,9 @@ Benchmark = Annotated[
     str | None, typer.Option(help="Read only this benchmark, or give your own videos this name.", metavar="NAME")
 ]
 Split = Annotated[str | None, typer.Option(help="Only this split: train, validation or test.", metavar="NAME")]
-Sequences = Annotated[str, typer.Option(help="Only sequences whose name matches.", metavar="GLOB")]
+Sequences = Annotated[
+    list[str] | None, typer.Option(help="Only sequences whose name matches. Repeat it, or use commas.", metavar="GLOB")
+]
 Every = Annotated[int, typer.Option(min=1, help="Frames between keyframes.", metavar="N")]
 LongNames = Annotated[bool, typer.Option("--long-names", help="Name own footage after its whole path, as monday_cam.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a dataset folder that another run built.")]

@@ -25,16 +25,22 @@ def squeeze(name: str) -> str:
 
 
 class Texts:
-    """One granularity of one split. `aliases` maps other names, squeezed, to those of `timelines`."""
+    """One granularity of one split. `aliases` maps other names, squeezed, to those of `timelines`.
 
-    def __init__(self, timelines: dict[str, list[tuple[int, str]]], aliases: dict[str, str] | None = None) -> None:
+    `exact` is for names that no toolkit respells: of your own footage, `cam_11` is not `cam_1_1`.
+    """
+
+    def __init__(
+        self, timelines: dict[str, list[tuple[int, str]]], aliases: dict[str, str] | None = None, exact: bool = False
+    ) -> None:
         self._timelines = {name: sorted((frame, text) for frame, text in pairs) for name, pairs in timelines.items()}
         self._frames = {name: [frame for frame, _ in pairs] for name, pairs in self._timelines.items()}
         squeezed: dict[str, list[str]] = {}
-        for name in timelines:
+        for name in () if exact else timelines:
             squeezed.setdefault(squeeze(name), []).append(name)
         self._names = {short: names[0] for short, names in squeezed.items() if len(names) == 1}
-        self._names.update({short: name for short, name in (aliases or {}).items() if name in timelines})
+        self._names.update(aliases or {})
+        self._names = {short: name for short, name in self._names.items() if name in timelines}
 
     def __contains__(self, sequence: str) -> bool:
         return sequence in self._timelines or squeeze(sequence) in self._names

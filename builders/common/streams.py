@@ -13,15 +13,22 @@ Result = TypeVar("Result")
 
 
 def mapped_ahead(
-    work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 16, workers: int = 8
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    ahead: int = 16,
+    workers: int = 8,
+    weigh: Callable[[Result], float] | None = None,
 ) -> Iterator[Result]:
-    """`map`, in order, with at most `ahead` results waiting."""
+    """`map`, in order, with at most `ahead` results waiting. A result that `weigh` finds heavier counts as more."""
+    depth = min(1, ahead) if weigh else ahead
     with ThreadPoolExecutor(workers) as pool:
         pending: deque[Future[Result]] = deque()
         try:
             for item in items:
                 pending.append(pool.submit(work, item))
-                if len(pending) > ahead:
+                while len(pending) > depth:
+                    if weigh:
+                        depth = int(ahead / max(1, weigh(pending[0].result())))
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
@@ -29,10 +36,10 @@ def mapped_ahead(
             pool.shutdown(cancel_futures=True)
 
 
-def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
+def read_ahead(items: Iterable[Item], ahead: int = 16) -> Iterator[Item]:
     """The same items, with the iterator itself advanced by another thread."""
     iterator = iter(items)
-    for taken in takewhile(bool, mapped_ahead(lambda _: list(islice(iterator, 1)), count(), workers=1)):
+    for taken in takewhile(bool, mapped_ahead(lambda _: list(islice(iterator, 1)), count(), ahead, workers=1)):
         yield from taken
 
 

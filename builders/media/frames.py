@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from more_itertools import split_when
+
 from builders.media.images import Loader, load_image
 
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".wmv")
+VIDEO_SUFFIXES = frozenset(
+    ".mp4 .m4v .mov .3gp .mkv .webm .avi .mpg .mpeg .vob .ts .mts .m2ts "
+    ".wmv .asf .flv .ogv .mxf .dv .y4m .h264 .hevc".split()
+)
 
 
 class Frame(NamedTuple):
@@ -25,10 +29,10 @@ def is_video(path: Path) -> bool:
 def loaders(frames: Iterable[Frame]) -> Iterator[Loader]:
     """For each frame a function that gives its image or raises DataError, in any thread.
 
-    A video's frames must come in ascending order: it is read in one pass, as this iterator advances.
+    A video is read in one pass for each ascending run of its frames, as this iterator advances.
     """
-    for path, group in groupby(frames, key=lambda frame: frame.path):
-        if is_video(path):
+    for group in split_when(frames, lambda last, frame: frame.path != last.path or frame.position < last.position):
+        if is_video(path := group[0].path):
             from builders.media import video  # slow to import, and most benchmarks are images
 
             yield from video.loaders(path, [frame.position for frame in group])

@@ -1,108 +1,80 @@
 """Exact frames of a video file, decoding only from the nearest key picture."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 from typing import NoReturn
 
 import av
-from av.container import InputContainer
-from PIL import Image
+from more_itertools import peekable
 
 from builders.common.errors import DataError
-from builders.media.images import Loader, check_size
+from builders.media.images import Loader
+from builders.media.video_index import Index, Video, index_of, opened, unreadable
+from builders.media.video_pictures import to_image
 
-# Other containers (AVI, MPEG streams) guess their timestamps or seek loosely, so they are read from the start.
-_SEEKABLE = {"mov", "matroska"}
-
-
-@dataclass(frozen=True)
-class _Index:
-    count: int
-    times: list[int]  # of each frame in display order; empty if seeking cannot be trusted
-    key_times: list[int]
+# Key pictures to go back by. With intra refresh or an open group, the nearest does not give every frame after it.
+_RUN_UPS = (0, 1, 3)
 
 
 def count_frames(path: Path) -> int:
-    return _index(path).count
+    return index_of(path).count
 
 
 def loaders(path: Path, positions: list[int]) -> Iterator[Loader]:
     done = 0
     try:
-        index = _index(path)
-        with _opened(path) as container:
-            for frame in _seek(container, index, positions) if index.times else _scan(container, positions):
-                yield partial(_to_image, frame)
+        index = index_of(path)
+        with opened(path) as video:
+            for frame in _seek(video, index, positions) if index.times else _scan(video, positions):
+                damage = unreadable(path, f"frame {positions[done]} is damaged, or past the end")
+                yield partial(to_image, frame, index.turn) if frame else partial(_fail, damage)
                 done += 1
-        failure = _unreadable(path, "it is damaged, or ends early")
     except DataError as error:
-        failure = error
-    yield from [partial(_fail, failure)] * (len(positions) - done)
+        yield from [partial(_fail, error)] * (len(positions) - done)
 
 
-def _index(path: Path) -> _Index:
-    with _opened(path) as container:
-        stream = container.streams.video[0]
-        check_size(path, stream.width, stream.height)
-        packets = [(p.pts, p.is_keyframe, p.is_discard) for p in container.demux(stream) if p.size]
-        count = sum(not discard for _, _, discard in packets)
-        times = sorted({pts for pts, _, discard in packets if pts is not None and not discard})
-        key_times = sorted(pts for pts, key, _ in packets if key and pts is not None)
-        seekable = container.format.name.split(",")[0] in _SEEKABLE and len(times) == count and key_times
-        return _Index(count, times if seekable else [], key_times)
+def _seek(video: Video, index: Index, positions: list[int]) -> Iterator[av.VideoFrame | None]:
+    frames, reached = peekable(filter(None, _intact(video.decode_from_start()))), index.times[0]
 
+    def advance_to(time: int) -> av.VideoFrame | None:
+        while frames and (frames.peek().pts or 0) < time:
+            next(frames)
+        return frames.peek() if frames and frames.peek().pts == time else None
 
-def _seek(container: InputContainer, index: _Index, positions: list[int]) -> Iterator[av.VideoFrame]:
-    stream = container.streams.video[0]
-    frames, frame = container.decode(stream), None
-    for position in takewhile(lambda position: position < index.count, positions):
+    for position in positions:
+        if position >= index.count:
+            yield None
+            continue
         time = index.times[position]
-        key_time = index.key_times[max(0, bisect_right(index.key_times, time) - 1)]
-        if key_time > (index.times[0] if frame is None else frame.pts or 0):
-            container.seek(key_time, stream=stream)
-            frames = container.decode(stream)
-        if frame is None or frame.pts != time:
-            frame = next((each for each in frames if (each.pts or 0) >= time), None)
-        if frame is None or frame.pts != time or frame.is_corrupt:
-            return
+        nearest = bisect_right(index.key_times, time) - 1
+        frame = advance_to(time) if nearest < 0 or index.key_times[nearest] <= reached else None
+        for back in _RUN_UPS:
+            if frame is None:
+                video.container.seek(index.key_times[max(0, nearest - back)], stream=video.stream)
+                frames = peekable(filter(None, _intact(video.decode())))
+                frame = advance_to(time)
+        reached = time
         yield frame
 
 
-def _scan(container: InputContainer, positions: list[int]) -> Iterator[av.VideoFrame]:
-    frames, frame, at = container.decode(video=0), None, -1
+def _scan(video: Video, positions: list[int]) -> Iterator[av.VideoFrame | None]:
+    frames, frame, at = _intact(video.decode_from_start()), None, -1
     for position in positions:
         if position > at:
             frame, at = next(islice(frames, position - at - 1, None), None), position
-        if frame is None or frame.is_corrupt:
-            return
         yield frame
 
 
-def _to_image(frame: av.VideoFrame) -> Image.Image:
-    return frame.to_image().rotate(frame.rotation, expand=True)
+def _intact(frames: Iterable[av.VideoFrame | None]) -> Iterator[av.VideoFrame | None]:
+    """None for a damaged frame, and for those that are built on it: up to the next key picture."""
+    damaged = False
+    for frame in frames:
+        damaged = frame is None or frame.is_corrupt or (damaged and not frame.key_frame)
+        yield None if damaged else frame
 
 
 def _fail(error: DataError) -> NoReturn:
     raise error
-
-
-def _unreadable(path: Path, cause: str) -> DataError:
-    return DataError("unreadable video", path, cause, "Restore or re-encode the file and run again.")
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[InputContainer]:
-    try:
-        # A playlist that poses as a video must not make FFmpeg fetch anything.
-        with av.open(path.absolute(), options={"protocol_whitelist": "file"}) as container:
-            if not container.streams.video:
-                raise _unreadable(path, "it has no video stream")
-            container.streams.video[0].thread_type = "AUTO"
-            yield container
-    except av.FFmpegError as error:
-        raise _unreadable(path, str(error.strerror)) from None

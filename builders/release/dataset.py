@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import yaml
 
@@ -44,11 +45,18 @@ class Dataset:
     skip_flagged: bool = False
 
     @classmethod
-    def open(cls, name: str | Path, *, skip_flagged: bool = False) -> "Dataset":
+    def open(
+        cls,
+        name: str | Path,
+        *,
+        skip_flagged: bool = False,
+        token: str | bool | None = None,
+        revision: str | None = None,
+    ) -> "Dataset":
         """A folder, or `OWNER/NAME` or `OWNER/NAME@REVISION` on the Hub."""
         folder = Path(name).expanduser()
         if not folder.exists():
-            folder = _download(str(name))
+            folder = _download(str(name), token, revision)
         files = listed_files(read_text(folder / CARD)) if (folder / CARD).is_file() else {}
         if not files:
             raise Refusal(f"{name} is not a dtllm-vlt dataset. `python -m hub build` makes one from a run.")
@@ -77,10 +85,22 @@ class Dataset:
     def table(self, part: Part) -> pa.Table:
         path = self.folder / self.files[part]
         try:
-            table = pq.ParquetFile(path).read().select(SCHEMA.names)
+            table = upgraded(pq.ParquetFile(path).read())
         except (OSError, pa.ArrowException, KeyError):
             raise Refusal(f"{path} is missing or damaged. Build or download the dataset again.") from None
         return _without_flagged(table, part.granularity.startswith("dense")) if self.skip_flagged else table
+
+
+def upgraded(table: pa.Table) -> pa.Table:
+    """Before format 3, `flags` was a list, `level` could be null, and no box was tracked."""
+    if "tracked" in table.column_names:
+        return table.select(SCHEMA.names)
+    changed = {
+        "flags": pc.binary_join(table["flags"], " "),
+        "level": table["level"].fill_null(""),
+        "tracked": pa.repeat(False, len(table)),
+    }
+    return pa.table([changed[name] if name in changed else table[name] for name in SCHEMA.names], schema=SCHEMA)
 
 
 def _without_flagged(table: pa.Table, dense: bool) -> pa.Table:
@@ -93,15 +113,19 @@ def _without_flagged(table: pa.Table, dense: bool) -> pa.Table:
     return pa.Table.from_pylist(kept, table.schema)
 
 
-def _download(name: str) -> Path:
+def _download(name: str, token: str | bool | None, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
 
-    repo, _, revision = name.partition("@")
+    repo, _, named = name.partition("@")
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo) or Path(repo).parent.is_dir():
         raise Refusal(f"There is no folder {name!r}. Give a dataset's folder, or its Hub id as OWNER/NAME.")
     try:
         wanted = [CARD, SIGNATURES, "data/*"]
-        return Path(snapshot_download(repo, repo_type="dataset", revision=revision or None, allow_patterns=wanted))
+        return Path(
+            snapshot_download(
+                repo, repo_type="dataset", revision=revision or named or None, token=token, allow_patterns=wanted
+            )
+        )
     except Exception as error:  # the client's transport errors have no common base across its releases
         raise Refusal(
             f"There is no folder {name!r}, and downloading it from the Hub failed ({type(error).__name__}). "

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
-from builders.benchmarks.discovery import aliases
+from builders.benchmarks.discovery import READERS, aliases
 from builders.benchmarks.mgit_text import LEVELS
 from builders.common import dtllm_texts
 from builders.common.errors import Refusal
@@ -41,7 +41,9 @@ def export(dataset: Dataset, out: Path) -> int:
         (folder / "timelines").mkdir()
         for part in dataset.files:
             for granularity, sequences in timelines(dataset, part).items():
-                content = json.dumps({"timelines": sequences, "aliases": aliases(part.benchmark)})
+                content = json.dumps(
+                    {"timelines": sequences, "aliases": aliases(part.benchmark), "exact": part.benchmark not in READERS}
+                )
                 (folder / "timelines" / f"{part.benchmark}_{part.split}_{granularity}.json").write_text(content)
                 name = f"{part.benchmark}_{part.split}_{granularity.removeprefix('dense_')}"
                 _write_text_files(folder / name, sequences, numbered=granularity.startswith(("dense", "official_")))

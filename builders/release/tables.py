@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from builders.benchmarks.granularities import in_order
 from builders.benchmarks.sequence import Key
-from builders.common.errors import Problem
+from builders.common.errors import Problem, warning
 from builders.media.geometry import Box
 from builders.release.cleanup import clean
 from builders.release.flags import Thresholds, flags
@@ -21,32 +21,34 @@ from builders.store.record import Header, Record, Text
 from builders.store.run import Run
 
 _COLUMNS = (
+    ("text", pa.string(), "One line, never empty."),
     ("sequence", pa.string(), "The sequence's name."),
     ("frame", pa.int32(), "Where the text takes effect, counted from 0 within the annotated range."),
     ("end_frame", pa.int32(), "The last frame for which it is in force, inclusive."),
     ("frame_file", pa.string(), "That frame's file, relative to the benchmark's root; null without frames."),
     ("box", pa.list_(pa.float64()), "x, y, w, h at that frame, as the benchmark's own file has it."),
-    ("text", pa.string(), "One line, never empty."),
     ("words", pa.int32(), "Its word count."),
-    ("level", pa.string(), "MGIT's official action, activity or story; otherwise null."),
+    ("level", pa.string(), "MGIT's official action, activity or story; otherwise empty."),
     ("source", pa.string(), "official, imported, corrected, or the describing model's id."),
-    ("flags", pa.list_(pa.string()), "Reasons for doubt; empty when there are none."),
+    ("tracked", pa.bool_(), "Whether a model followed the target to that box, which was not given."),
+    ("flags", pa.string(), "Reasons for doubt, parted by spaces; empty when there are none."),
 )
 SCHEMA = pa.schema((name, kind) for name, kind, _ in _COLUMNS)
 MEANINGS = {name: meaning for name, _, meaning in _COLUMNS}
 
 
 class Row(NamedTuple):
+    text: str
     sequence: str
     frame: int
     end_frame: int
     frame_file: str | None
     box: Box | None
-    text: str
     words: int
-    level: str | None
+    level: str
     source: str
-    flags: list[str]
+    tracked: bool
+    flags: str
 
 
 class Part(NamedTuple):
@@ -67,6 +69,7 @@ class Release:
 
     Attributes:
         unfinished: Sequences that generation still owes.
+        card: What its owner has set.
         headers: Each has only the frames of its first and last text.
         unchecked: How many generated or imported texts the image-text check has not seen.
         retried: How many texts come from a second, closer look.
@@ -75,6 +78,7 @@ class Release:
 
     thresholds: Thresholds
     unfinished: list[Key]
+    card: dict[str, str]
     tables: dict[Part, pa.Table] = field(default_factory=dict)
     headers: list[Header] = field(default_factory=list)
     recipes: dict[str, Recipe] = field(default_factory=dict)
@@ -96,7 +100,7 @@ def published(run: Run, history: History) -> Iterator[Record]:
 def read_release(run: Run) -> Release:
     history = run.history()
     verdicts = Verdicts(run, history)
-    release = Release(Thresholds.of(history), run.unfinished())
+    release = Release(Thresholds.of(history), run.unfinished(), history.card_values)
     for (benchmark, split), records in groupby(published(run, history), key=lambda record: record.header.key[:2]):
         recipe = run.recipe(benchmark)
         rows = defaultdict(list)
@@ -131,18 +135,8 @@ def _rows(record: Record, verdicts: Verdicts, release: Release) -> Iterator[tupl
             release.dropped += 1
             return None
         end = last if text.end_frame is None else text.end_frame
-        return Row(
-            header.key.name,
-            text.frame,
-            end,
-            text.frame_file,
-            text.box,
-            line,
-            len(line.split()),
-            text.level,
-            source,
-            raised,
-        )
+        place = (header.key.name, text.frame, end, text.frame_file, text.box)
+        return Row(line, *place, len(line.split()), text.level or "", source, bool(text.tracked), " ".join(raised))
 
     yield from (("official", each) for each in map(row, record.official) if each)
     for style in dict.fromkeys(text.kind for text in record.described):
@@ -152,6 +146,11 @@ def _rows(record: Record, verdicts: Verdicts, release: Release) -> Iterator[tupl
         rows = list(filter(None, map(row, texts)))
         if rows and rows[0].frame == header.first:  # a later text must never stand in for the first
             yield f"initial_{style}", rows[0]
+        elif texts[0].frame == header.first:
+            remedy = "The sequence has no initial text in that style, and no dense text at its start. Edit it instead."
+            release.problems.append(
+                warning("no first text", header.key, f"its first {style} text is rejected or empty", remedy)
+            )
         ends = [each.frame - 1 for each in rows[1:]] + [last]
         for each, end in zip(() if header.withheld else rows, ends, strict=False):
             yield f"dense_{style}", each._replace(end_frame=end)

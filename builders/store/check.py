@@ -7,7 +7,7 @@ from itertools import groupby
 from builders.benchmarks.discovery import official_size
 from builders.benchmarks.reader import Entry
 from builders.common.errors import Problem, collecting
-from builders.media.frames import is_video
+from builders.media.frames import is_video, loaders
 from builders.media.images import load_reduced
 from builders.store.plan import Plan, locate, make_plan
 
@@ -34,22 +34,23 @@ def check(entries: list[Entry], every: int, *, frames: bool) -> tuple[list[Split
     problems += [problem for plan in plans for problem in plan.problems]
     with ThreadPoolExecutor() as pool:
         problems += [problem for found in pool.map(_unreadable, plans if frames else ()) for problem in found]
-    return _summaries(plans, every), problems
+    return _summaries(plans), problems
 
 
 def _unreadable(plan: Plan) -> list[Problem]:
     problems: list[Problem] = []
-    for keyframe in plan.keyframes:
+    frames = [keyframe.under(plan.header.root) for keyframe in plan.keyframes]
+    for frame, load in zip(frames, loaders(frames), strict=True):
         with collecting(problems):
-            if not is_video(path := keyframe.under(plan.header.root).path):
-                load_reduced(path)
+            load() if is_video(frame.path) else load_reduced(frame.path)
     return problems
 
 
-def _summaries(plans: list[Plan], every: int) -> list[SplitSummary]:
+def _summaries(plans: list[Plan]) -> list[SplitSummary]:
     summaries = []
-    for (benchmark, split), group in groupby((plan.header for plan in plans), key=lambda header: header.key[:2]):
-        headers = list(group)
+    for (benchmark, split), group in groupby(plans, key=lambda plan: plan.header.key[:2]):
+        own = list(group)
+        headers = [plan.header for plan in own]
         summaries.append(
             SplitSummary(
                 benchmark,
@@ -57,7 +58,7 @@ def _summaries(plans: list[Plan], every: int) -> list[SplitSummary]:
                 sequences=len(headers),
                 official_sequences=official_size(benchmark, split),
                 frames=sum(header.length for header in headers),
-                keyframes=sum(1 if header.withheld else -(-header.length // every) for header in headers),
+                keyframes=sum(max(plan.wanted, plan.header.withheld) for plan in own),
                 absent_keyframes=sum(header.absent_keyframes for header in headers),
             )
         )

@@ -21,7 +21,7 @@ _BOXES = ("box", "first_box")
 _TYPES = {
     "frame": pa.int32(),
     "end_frame": pa.int32(),
-    "cut_off": pa.bool_(),
+    **dict.fromkeys(("cut_off", "tracked"), pa.bool_()),
     **dict.fromkeys(_BOXES, pa.list_(pa.float64())),
     **dict.fromkeys(("mask_iou", "fit", "drift", "name_certainty", "kind_gap"), pa.float64()),
 }

@@ -46,7 +46,7 @@ def read_frames(
             elif (content := file_content(place.path)) in signatures or keyframe.index in unnoted:
                 tiny = signatures.get(content, "")
             else:
-                tiny = signature(load_reduced(place.path, at_least=8 * SIGNATURE_SIDE)[0])
+                tiny = signature(load_reduced(place.path, at_least=8 * SIGNATURE_SIDE, stretch=False)[0])
             found[keyframe.index] = FrameId(keyframe.file or "", content, tiny)
     return found
 
@@ -61,7 +61,9 @@ def file_content(path: Path) -> str:
 
 def shows(known: FrameId, path: Path, image: Image.Image) -> bool:
     """Whether `image`, from `path`, is that frame."""
-    return alike(known.signature, signature(image)) if known.signature else known.content == file_content(path)
+    if known.signature and alike(known.signature, signature(image)):
+        return True
+    return not is_video(path) and known.content == file_content(path)
 
 
 def signature(image: Image.Image) -> str:
@@ -82,5 +84,5 @@ def inputs(frames: dict[int, Keyframe], ids: dict[int, FrameId], origin: int) ->
         if frame.index not in ids:
             return None
         box = frame.box and [float(frame.box[0] - origin), float(frame.box[1] - origin), *map(float, frame.box[2:])]
-        parts.append((offset, ids[frame.index].content, box))
+        parts.append((offset, ids[frame.index].content, box, *filter(None, [frame.mask])))
     return digest(parts)

@@ -34,6 +34,14 @@ class Threshold(BaseModel):
     time: AwareDatetime
 
 
+class CardSetting(BaseModel):
+    """One of `cards.owner`'s. An empty `value` clears it."""
+
+    name: str
+    value: str
+    time: AwareDatetime
+
+
 class MembershipChange(BaseModel):
     """Whether a sequence is published. With `auto`, it is while its footage is there."""
 
@@ -47,6 +55,7 @@ class History(BaseModel):
     thresholds: list[Threshold] = []
     choices: list[MembershipChange] = []
     verdicts: list[Verdict] = []
+    card: list[CardSetting] = []
 
     @classmethod
     def read(cls, run: Path) -> "History":
@@ -69,7 +78,7 @@ class History(BaseModel):
 
     def now(self) -> datetime:
         """Later than every setting so far, even if another machine's clock was ahead."""
-        times = [*(each.time for each in self.thresholds), *(each.time for each in self.choices)]
+        times = [each.time for settings in (self.thresholds, self.choices, self.card) for each in settings]
         return max([datetime.now(UTC), *(time + timedelta(microseconds=1) for time in times)])
 
     @property
@@ -81,6 +90,10 @@ class History(BaseModel):
     def threshold_values(self) -> dict[str, float]:
         newest = {each.name: each.value for each in sorted(self.thresholds, key=lambda e: (e.time, str(e.value)))}
         return {name: value for name, value in newest.items() if value is not None}
+
+    @property
+    def card_values(self) -> dict[str, str]:
+        return {each.name: each.value for each in sorted(self.card, key=lambda e: (e.time, e.value))}
 
     @property
     def memberships(self) -> dict[Key, Membership]:

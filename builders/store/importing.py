@@ -117,7 +117,9 @@ def _read_texts(path: Path, style: str, located: Located, problems: list[Problem
         else:
             keyframe = located.keyframe(frame)
             texts.append(Text(style, frame, line, IMPORTED, keyframe.box, keyframe.file))
-    if texts and (first := int(located.visible.argmax())) not in (text.frame for text in texts):
+    if texts and (first := min(located.keyframe_indices(PAPER_INTERVAL)[0], default=0)) not in (
+        text.frame for text in texts
+    ):
         remedy = "The sequence gets no initial text. Frames count from 0."
         problems.append(warning("no first text", path, f"no line for frame {first}", remedy))
     return texts

@@ -6,6 +6,7 @@ from builders.common.errors import Refusal
 from builders.store.recipe import Recipe
 from builders.store.record import Record
 from builders.store.run import Run
+from builders.store.trail import Trail
 
 
 def merge(sources: list[Run], run: Run) -> int:
@@ -23,6 +24,9 @@ def merge(sources: list[Run], run: Run) -> int:
             for record in source.records():
                 ours = run.get(record.header.key)
                 run.put(_combined(ours, record) if ours else record)
+                trails = (Trail.read(each.trail_path(record.header.key)) for each in (run, source))
+                if (trail := max(trails, key=lambda each: (each.done, len(each.boxes), each.inputs))).boxes:
+                    trail.write(run.trail_path(record.header.key))
         for source in sources:
             for key, note in source.pending().items():
                 if not note.done_in(run.get(key)):
@@ -33,7 +37,7 @@ def merge(sources: list[Run], run: Run) -> int:
 def _joined(first: Recipe, second: Recipe, name: str) -> Recipe:
     """With the styles of both."""
     fields = {"styles": second.styles | first.styles, "views": second.views | first.views}
-    joined = first.changed(**fields, checker=first.checker or second.checker)
+    joined = first.changed(**fields, checker=first.checker or second.checker, follow=first.follow or second.follow)
     if conflicts := second.conflicts(joined):
         raise Refusal(f"{name} text is from another recipe, so nothing was merged. It has\n  " + "\n  ".join(conflicts))
     return joined

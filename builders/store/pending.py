@@ -12,7 +12,7 @@ class Pending(NamedTuple):
     """One such note.
 
     Attributes:
-        root, footage: Where the sequence was found, if that is known.
+        root, footage, target: Where the sequence was found, if that is known.
         outdated: The `look` of the record that was found wanting, if there was one.
         boxes: Format 1 noted only the digest of the boxes that were to be described.
     """
@@ -22,6 +22,7 @@ class Pending(NamedTuple):
     footage: str = ""
     outdated: str | None = None
     boxes: str = ""
+    target: str = ""
 
     @classmethod
     def read(cls, path: Path) -> "Pending":

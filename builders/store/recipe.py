@@ -119,6 +119,14 @@ class Composing(_Frozen):
     questions: dict[str, Question] = Field(min_length=1, max_length=16)
 
 
+class Following(_Frozen):
+    """SAM 2 sees every `stride`th frame, stretched to `side` pixels square."""
+
+    model: ModelId
+    side: int = 768
+    stride: int = 10
+
+
 class Recipe(_Frozen):
     """How one benchmark's text is made.
 
@@ -126,6 +134,7 @@ class Recipe(_Frozen):
         segmenter: None if the box serves as the mask.
         checker: None until the checks first run, unless it helps to compose the text.
         compose: None if no style uses the target's name.
+        follow: None if only given boxes are used.
         precision: None if neither model runs in this process.
         compile: None if the run began before that was recorded.
     """
@@ -136,6 +145,7 @@ class Recipe(_Frozen):
     styles: dict[StyleName, Style] = Field(min_length=1, max_length=16)
     views: dict[str, View]
     compose: Composing | None = None
+    follow: Following | None = None
     sampling: Sampling = Sampling()
     every: int = Field(default=100, ge=1)
     seed: int = 0
@@ -184,9 +194,10 @@ class Recipe(_Frozen):
         return Recipe.model_validate(self.model_dump() | fields)
 
     def conflicts(self, later: "Recipe") -> list[str]:
-        """What `later` says otherwise. It may add styles, views and the checker."""
+        """What `later` says otherwise. It may add styles, views, following and the checker."""
         ours, theirs = _flatten(self.model_dump(mode="json")), _flatten(later.model_dump(mode="json"))
-        skipped = ("checker",) if None in (self.checker, later.checker) else ()
+        skipped: tuple[str, ...] = ("checker",) if None in (self.checker, later.checker) else ()
+        skipped += ("follow",) * (self.follow is None)
         return [
             f"{name}: {value!r}, not {theirs.get(name)!r}"
             for name, value in ours.items()

@@ -26,7 +26,7 @@ class Text:
         end_frame: Only official text brings its own.
         cut_off: The model was stopped, at its token limit or because it had begun to repeat itself.
         mask: COCO RLE as JSON, at the frame's size. One text of a keyframe keeps it for all.
-        mask_source: SAM's "single" mask, its best "alternative", or the "box" itself.
+        mask_source: SAM's "single" mask, its best "alternative", the "box" itself, or one that was "given".
         mask_iou: Between the box and the extent of SAM's best mask.
         view: What the model saw: the whole "frame", or that with an "outline"; a "crop" around the box;
             Osprey's "zoom" on it; or a "rescue" crop, where Osprey's mask would have vanished. Or the text
@@ -41,6 +41,7 @@ class Text:
         drift_among: The digest of the texts that `drift` compared it with.
         retired: Why it is not published: what it was made from has "changed", or it was "replaced" by an import
             or by its copy under the footage's new name.
+        tracked: Its box was not given: a model followed the target to it.
         first_box: The box for which it was imported, if that has changed since.
     """
 
@@ -70,6 +71,7 @@ class Text:
     name: str | None = None
     name_certainty: float | None = None
     kind_gap: float | None = None
+    tracked: bool | None = None
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -104,6 +106,7 @@ class Header:
         files_look: Of those frames' sizes and times. While it holds, they are not read again.
         look: Of that, the annotations and the recipe. While it holds, nothing is to do.
         left: Its footage has "gone" from its root, or has "moved" and is another sequence now.
+        target: Its id, if the footage has several.
         category: The target's class, if the benchmark gives it.
         second_look: It has new text, whose flagged rows have not been tried again.
         time: When it was last compared with its footage, in seconds since 1970.
@@ -126,6 +129,7 @@ class Header:
     files_look: str = ""
     look: str = ""
     left: Literal["gone", "moved"] | None = None
+    target: str = ""
     category: str = ""
     second_look: bool = False
     time: float = 0

@@ -159,6 +159,9 @@ class Run:
     def records(self) -> Iterator[Record]:
         return (self._read(self._path(key, ".parquet")) for key in self.sequences())
 
+    def trail_path(self, key: Key) -> Path:
+        return self._path(key, ".trail")
+
     def mark_pending(self, key: Key, note: Pending) -> None:
         write_atomically(self._path(key, ".todo"), note.encode(), sync=False)
 

@@ -15,7 +15,9 @@ from builders.media.images import Loader
 from builders.release.flags import Thresholds
 from builders.store.record import Header, Text
 from generate.executor.jobs import Job, Work
-from generate.target import Neighbour, Target
+from generate.target import Mask, Neighbour, Target
+
+FULL_HD = 1920 * 1080
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Context:
 
 def decode(jobs: Iterable[Job]) -> Iterator[Target | tuple[Context, Problem]]:
     """A target for each keyframe, in order, or else why it cannot be read."""
-    return mapped_ahead(_decode, read_ahead(each for job in jobs for each in _open(job)))
+    return mapped_ahead(_decode, read_ahead((each for job in jobs for each in _open(job)), 2), weigh=_weight)
 
 
 def identity(header: Header, work: Work) -> str:
@@ -56,6 +58,13 @@ def _open(job: Job) -> Iterator[tuple[Context, dict[int, Loader]]]:
             Context(header, work, stored.get(at, {}), job.thresholds),
             {offset: opened[at + offset] for offset in offsets},
         )
+
+
+def _weight(decoded: Target | tuple[Context, Problem]) -> float:
+    """In full HD frames."""
+    if not isinstance(decoded, Target):
+        return 0
+    return decoded.image.width * decoded.image.height * (1 + len(decoded.neighbours)) / FULL_HD
 
 
 def _once(load: Loader) -> Loader:
@@ -84,6 +93,7 @@ def _decode(opened: tuple[Context, dict[int, Loader]]) -> Target | tuple[Context
         message = f"the box of frame {keyframe.index} is outside its {image.width}x{image.height} image"
         path = str(keyframe.under(header.root).path)
         return context, Problem("error", "box outside frame", path, message, "Mend the box.")
-    work = context.work
+    work, pixels = context.work, keyframe.mask.on_frame(image.size) if keyframe.mask else None
+    mask = Mask(pixels, "given", 1.0) if pixels is not None and pixels.any() else None
     earlier = work.earlier and Rect.of_box(work.earlier, header.origin).inside(image.size)
-    return Target(image, rect, work.styles, identity(header, work), neighbours, earlier, tag=context)
+    return Target(image, rect, work.styles, identity(header, work), neighbours, earlier, mask=mask, tag=context)

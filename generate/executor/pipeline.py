@@ -120,6 +120,7 @@ class Pipeline:
             source=self.recipe.describer.id,
             box=keyframe.box,
             frame_file=keyframe.file,
+            tracked=keyframe.tracked or None,
             mask=masks.encode(mask.pixels) if mask and style == keeper else None,
             mask_source=mask.source if mask else None,
             mask_iou=mask.iou if mask else None,
@@ -144,7 +145,7 @@ def _problem(target: Target) -> Problem | None:
 
 
 def _with_stored_mask(target: Target) -> Target:
-    for text in target.tag.stored.values():
+    for text in () if target.mask else target.tag.stored.values():
         if text.mask and (pixels := masks.decode(text.mask)).shape == target.image.size[::-1]:
             return replace(target, mask=Mask(pixels, text.mask_source, text.mask_iou))
     return target

@@ -102,11 +102,15 @@ def identify(name: str | CaptionFunction, pinned: ModelId | None, server: Server
     if name and path.exists():
         path = path.resolve()
         return Source(ModelId(id=path.name, revision=fingerprint_files(path), kind="local"), path)
+    name, _, revision = name.partition("@")
     like_an_id = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and path.suffix not in (".pth", ".pt")
-    if not like_an_id or (path.parent.is_dir() and not _used_before(name, pinned)):
+    if not like_an_id or (path.parent.is_dir() and not (revision or _used_before(name, pinned))):
         hint = f"If that is a Hub id, run from a place with no folder {path.parent}." if like_an_id else ""
         raise Refusal(f"There is no file or folder {name!r}. {hint or 'A Hub id has the form OWNER/NAME.'}")
-    return Source(pinned if pinned and pinned.kind == "hub" and pinned.id == name else ModelId(id=name))
+    if revision and not re.fullmatch(r"[0-9a-f]{40}", revision):
+        raise Refusal(f"After the @ in {name}@{revision}, give a whole commit hash of 40 digits.")
+    resumed = pinned and pinned.kind == "hub" and pinned.id == name and not revision
+    return Source(pinned if pinned and resumed else ModelId(id=name, revision=revision))
 
 
 def read_config(folder: Path, name: str = "config.json") -> dict[str, Any]:

@@ -45,6 +45,13 @@ def hiera_attention(layer: Any, hidden_states: Tensor, **_: Any) -> Tensor:
     return layer.proj(_attend(query, key, value, width**-0.5).transpose(1, 2).reshape(shape))
 
 
+def memory_attention(
+    _layer: Any, query: Tensor, key: Tensor, value: Tensor, *_: Any, scaling: float, **__: Any
+) -> tuple[Tensor, None]:
+    """For transformers' table of attention functions: SAM 2's video model, which has no masks."""
+    return _attend(query.to(value.dtype), key.to(value.dtype), value, scaling).transpose(1, 2), None
+
+
 def _attend(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
     """Unmasked attention on (batch, heads, tokens, width), where values may be narrower than keys."""
     if query.is_cpu and query.dtype == torch.bfloat16 and key.shape[2] > BLOCK:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from more_itertools import divide
 
-from builders.store.plan import Keyframe, Located, keyframe_indices
+from builders.store.plan import Keyframe, Located
 from builders.store.recipe import Recipe
 
 VIEWS = 3
@@ -17,10 +17,9 @@ def candidates(located: Located, recipe: Recipe) -> list[int]:
     settings = recipe.compose
     if not settings or (settings.use_class and located.sequence.category):
         return []
-    visible = np.flatnonzero(located.visible).tolist()
+    visible, keyframes = np.flatnonzero(located.visible).tolist(), located.keyframe_indices(recipe.every)[0]
     if settings.name_from == "first frame":
-        return visible[:1]
-    keyframes = keyframe_indices(located.visible, recipe.every)[0]
+        return keyframes[:1]
     return (
         keyframes
         if len(keyframes) >= VIEWS
@@ -44,6 +43,7 @@ def best(located: Located, indices: Iterable[int]) -> tuple[Keyframe, ...]:
 def earlier(located: Located, index: int) -> Keyframe | None:
     """The frame that motion is told from, if the target has been in view since, with no cut."""
     start, cuts = index - MOTION_FRAMES, located.sequence.cuts
-    if start < 0 or not located.visible[start:index].all() or (cuts is not None and cuts[start : index + 1].any()):
+    if start < 0 or not located.visible[start] or (cuts is not None and cuts[start : index + 1].any()):
         return None
-    return located.keyframe(start)
+    annotated, since = located.sequence.annotated, located.visible[start:index]
+    return located.keyframe(start) if (since if annotated is None else since[annotated[start:index]]).all() else None

@@ -22,6 +22,7 @@ class Findings:
         settled: Sequences that nothing is owed for.
         unchecked: Sequences with stored text that the checks have not seen.
         unmended: Sequences whose flagged text may be owed a second look.
+        single_boxes: How many of the new or changed sequences have only one box.
         memberships: Choices that go with footage to its new name, or end with it.
     """
 
@@ -32,6 +33,7 @@ class Findings:
     unchecked: list[Entry] = field(default_factory=list)
     unmended: list[Entry] = field(default_factory=list)
     memberships: dict[Key, Membership] = field(default_factory=dict)
+    single_boxes: int = 0
     problems: list[Problem] = field(default_factory=list)
 
     def settle(self, key: Key) -> None:

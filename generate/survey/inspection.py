@@ -106,8 +106,9 @@ def _files_look(sequence: Sequence, frames: dict[int, FrameId]) -> str:
 
 def _look(sequence: Sequence, recipe: Recipe, files_look: str) -> str:
     annotations = (sequence.digest, sequence.origin, sequence.pairing, sequence.official)
-    name = [sequence.category] if recipe.compose else []
-    return digest(annotations, recipe.every, sorted(recipe.digests.items()), files_look, *name)
+    extras = [sequence.category] if recipe.compose else []
+    extras += [sequence.masks.look] if sequence.masks else []
+    return digest(annotations, recipe.every, sorted(recipe.digests.items()), files_look, *extras)
 
 
 def _is_mounted(sequence: Sequence) -> bool:

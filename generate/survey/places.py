@@ -4,11 +4,14 @@ import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from builders.benchmarks.discovery import Selection, order
 from builders.benchmarks.reader import Entry
 from builders.benchmarks.sequence import Key, Sequence
 from builders.common.files import children
+from builders.store.pending import Pending
+from builders.store.record import Header
 from builders.store.run import Run
 
 
@@ -17,9 +20,16 @@ def footage_path(root: str | Path, footage: str | Path) -> Path:
     return Path(os.path.realpath(root), footage)
 
 
-def place_of(entry: Entry) -> Path:
-    assert entry.footage
-    return footage_path(entry.root, entry.footage.relative_to(entry.root))
+class Place(NamedTuple):
+    """Footage, and which of its targets."""
+
+    path: Path
+    target: str
+
+    @classmethod
+    def of(cls, known: Entry | Header | Pending) -> "Place":
+        footage = known.footage.relative_to(known.root) if isinstance(known.footage, Path) else known.footage
+        return cls(footage_path(known.root, footage or ""), known.target)
 
 
 def vanished(path: Path, mounted: bool = False) -> bool:
@@ -36,17 +46,19 @@ def vanished(path: Path, mounted: bool = False) -> bool:
 def as_the_run_knows(entries: list[Entry], selection: Selection, run: Run) -> list[Entry]:
     """Footage that is reached through a narrower root, or without its earlier --split, stays the same sequence."""
     headers = (stored.header for stored in map(run.summary, run.sequences(selection.benchmark)) if stored)
-    known = {footage_path(each.root, each.footage): each for each in headers if each.footage and each.left != "moved"}
+    known = {Place.of(each): each for each in headers if each.footage and each.left != "moved"}
     keys, found = {entry.key for entry in entries}, []
     for entry in entries:
-        if header := known.get(place_of(entry)):
+        if header := known.get(Place.of(entry)):
             renamed = selection.split or selection.long_names or header.key in keys
             old_root, new_root = footage_path(header.root, ""), footage_path(entry.root, "")
             narrower = new_root != old_root and new_root.is_relative_to(old_root)
             widened = new_root != old_root and old_root.is_relative_to(new_root)
             key, root = entry.key if renamed or widened else header.key, Path(header.root) if narrower else entry.root
             footage = root / header.footage if narrower else entry.footage or root
-            entry = Entry(key, root, partial(_read_as, entry, key, root, footage), footage=footage)
+            entry = replace(
+                entry, key=key, root=root, read=partial(_read_as, entry, key, root, footage), footage=footage
+            )
         found.append(entry)
     return sorted(found, key=lambda entry: order(entry.key))
 

@@ -126,4 +126,5 @@ class Revision:
             content=frame.content if frame else text.content,
             inputs=work.inputs[text.kind] or text.inputs,
             retired=None,
+            tracked=keyframe.tracked or None,
         )

@@ -18,7 +18,7 @@ from builders.store.record import Record
 from builders.store.run import Run
 from generate.survey.findings import Findings
 from generate.survey.inspection import inspect, is_current
-from generate.survey.places import footage_path, place_of, vanished
+from generate.survey.places import Place, footage_path, vanished
 from generate.survey.reuse import Revision, Spares
 from generate.survey.whereabouts import Whereabouts
 
@@ -59,13 +59,15 @@ class Surveyor:
         footage, elsewhere = "", False
         if entry.footage:
             footage = entry.footage.relative_to(entry.root).as_posix()
-            self.whereabouts.seen[place := place_of(entry)] = key
-            elsewhere = stored is not None and footage_path(stored.header.root, stored.header.footage) != place
+            self.whereabouts.seen[place := Place.of(entry)] = key
+            elsewhere = stored is not None and Place.of(stored.header) != place
         if self.whereabouts.memberships.get(key) == "removed" and not elsewhere:
             return False
         if stored and stored.has_retired:
             self.with_retired.append(key)
-        self.found.pending[key] = Pending(key.name, str(entry.root), footage, stored.header.look if stored else None)
+        self.found.pending[key] = Pending(
+            key.name, str(entry.root), footage, stored.header.look if stored else None, target=entry.target
+        )
         with collecting(self.found.problems if own else []):
             sequence = entry.read()
             if not stored or not is_current(stored.header, sequence, self.recipes[key.benchmark]):
@@ -153,6 +155,7 @@ class Surveyor:
         self.found.problems += unreadable if job.record.header.failed else map(_harmless, unreadable)
         if revision.imported:
             self.found.problems += _about_imported_text(revision)
+        self.found.single_boxes += job.record.header.withheld and job.record.header.length > 1
         if job.work:
             self.found.describe.append(job)
         if revision.old or revision.found or not job.work:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from builders.benchmarks.discovery import Selection
@@ -11,17 +12,17 @@ from builders.store.pending import Pending
 from builders.store.record import Header, Record
 from builders.store.run import Run
 from generate.survey.findings import Findings
-from generate.survey.places import footage_path, vanished
+from generate.survey.places import Place, footage_path, vanished
 from generate.survey.reuse import Revision
 
 
 class Whereabouts:
-    """`seen` has the sequence at each footage path that the command came to."""
+    """`seen` has the sequence at each place that the command came to."""
 
     def __init__(self, run: Run, selection: Selection, found: Findings) -> None:
         self.run, self.selection, self.found = run, selection, found
         self.memberships = run.history().memberships
-        self.seen: dict[Path, Key] = {}
+        self.seen: dict[Place, Key] = {}
         self._roots = [footage_path(root, "") for root in selection.roots if root.is_dir()]
 
     def entitled(self, revisions: list[Revision]) -> list[Revision]:
@@ -41,7 +42,7 @@ class Whereabouts:
                     self.found.settle(key)
         else:
             keys = [key for key, heir in heirs.items() if key._replace(split=heir.split) == heir]
-            self.seen |= {_path(each.inspection.header): each.key for each in revisions if each.donors}
+            self.seen |= {Place.of(each.inspection.header): each.key for each in revisions if each.donors}
         for record in filter(None, (self.run.get(key) for key in keys if key not in present)):
             if record.header.footage and record.header.left != "moved":
                 self._note_departure(record, heirs.get(record.header.key))
@@ -56,9 +57,9 @@ class Whereabouts:
                 return False
             self.found.memberships[new.key] = "auto"
             return True
-        if old.left or not old.footage or not revision.old.described or _path(old) == _path(new):
+        if old.left or not old.footage or not revision.old.described or Place.of(old) == Place.of(new):
             return True
-        gone = vanished(_path(old), old.mounted)
+        gone = self._is_missing(old)
         if (gone and (same or old.root in moved_roots or self._was_read(_path(old)))) or (same and old.key == new.key):
             return True
         remedy = f"Rename it. Or if it is to take that one's place, first run `python -m builders remove {old.key}`."
@@ -71,8 +72,8 @@ class Whereabouts:
         header, key, path = record.header, record.header.key, _path(record.header)
         whole, membership = self.selection.is_whole(key.split), self.memberships.get(key, "auto")
         in_sight = self.selection.own_footage or self._was_read(path)
-        if path in self.seen or (heir and whole and in_sight and vanished(path, header.mounted)):
-            heir = self.seen.get(path, heir)
+        if Place.of(header) in self.seen or (heir and whole and in_sight and self._is_missing(header)):
+            heir = self.seen.get(Place.of(header), heir)
             self.found.rewrite.append(
                 replace(record, texts=record.official).retiring(record.described, "replaced").with_header(left="moved")
             )
@@ -82,17 +83,30 @@ class Whereabouts:
         elif self.selection.own_footage and not header.left and self._has_gone(key, header):
             self.found.rewrite.append(record.with_header(left="gone"))
             remedy = "It leaves the dataset. The run keeps its text, and `python -m builders keep NAME` publishes it."
-            problem = warning("footage gone", key, f"{path} is no longer there", remedy)
+            problem = warning(
+                "footage gone",
+                key,
+                f"{path}{header.target and f', target {header.target},'} is no longer there",
+                remedy,
+            )
         else:
             return
         self.found.settle(key)
         self.found.problems += [problem] * (membership == "auto")
 
     def _has_gone(self, key: Key, known: Header | Pending) -> bool:
-        path, mounted = _path(known), isinstance(known, Header) and known.mounted
-        return path in self.seen or (
-            self.selection.is_whole(key.split) and self._was_read(path) and vanished(path, mounted)
-        )
+        in_sight = self.selection.is_whole(key.split) and self._was_read(_path(known))
+        return Place.of(known) in self.seen or (in_sight and self._is_missing(known))
+
+    def _is_missing(self, known: Header | Pending) -> bool:
+        """Its footage has vanished, or is here with other targets only."""
+        if _path(known) in self._footage_seen:
+            return Place.of(known) not in self.seen
+        return vanished(_path(known), isinstance(known, Header) and known.mounted)
+
+    @cached_property
+    def _footage_seen(self) -> set[Path]:
+        return {place.path for place in self.seen}
 
     def _was_read(self, path: Path) -> bool:
         return any(path.is_relative_to(root) for root in self._roots)

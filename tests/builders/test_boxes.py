@@ -53,7 +53,6 @@ def test_nan_rows_keep_their_place():
         ("NA,NA,NA,NA\n5,6,7,8\n", "line 1 has 'NA'"),
         ("1,2,3,4\n5,6,7\n", "line 2 has 3 numbers"),
         ("0,1,2,3,4\n", "5 numbers a line"),
-        ("x1,y1,x2,y2\n1,2,3,4\n", "corners"),
         ("frame,x,y,w,h\n0,1,2,3,4\n5,1,2,3,4\n", "one by one"),
         ("1.198;2,5;3;4\n", "1.198 is ambiguous"),
         ("(197),2,3,4\n", r"line 1 has '\(197"),

@@ -51,7 +51,7 @@ def test_a_video_gives_its_frames(models):
 def test_flagged_rows_can_be_skipped_with_the_earlier_text_in_force(models):
     trees.lasot(count=8)
     trees.lasot(name="airplane-9", rows={0: "1,5,4,4"})  # its first target is too small
-    command(GENERATE.replace("--no-checks", ""), "LaSOT")
+    command(GENERATE.replace("--no-checks", "--no-retry"), "LaSOT")
     rows = load(split="test", skip_flagged=True)
     assert [(row["text"], row["end_frame"]) for row in rows] == [("image 1", 5), ("image 7", 7)]
     command("builders export dtllm-vlt --out export --skip-flagged")
@@ -59,3 +59,12 @@ def test_flagged_rows_can_be_skipped_with_the_earlier_text_in_force(models):
     tracker = f"{trees.write('t.py', TRACKER)}:T"
     said = command("evaluation run LaSOT --skip-flagged --text dense_concise --tracker", tracker).stderr
     assert Path("told").read_text() == "image 7;" and "airplane-9: it has none" in said
+
+
+def test_torchs_default_loader_makes_batches(models):
+    from torch.utils.data import DataLoader
+
+    trees.lasot(count=5)
+    command(GENERATE.replace("--no-checks", ""), "LaSOT")
+    batch = next(iter(DataLoader(load(split="test").with_format("torch"), batch_size=3)))
+    assert (batch["flags"], batch["image"].shape) == (["", "off_target", ""], (3, 3, 48, 320))

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import builders
 from builders.common.errors import DataError
-from builders.media.frames import Frame, loaders
 from builders.media.images import load_image, load_reduced
-from builders.media.video import count_frames
 from tests import trees
+from tests.conftest import command
+from tests.stand_ins import GENERATE
 
 GREY = Image.new("L", (8, 4), 100)
 
@@ -44,26 +45,23 @@ def test_damage_and_size_are_reported():
 
 
 @pytest.mark.parametrize(
-    ("name", "codec", "options"),
+    ("name", "dark", "bright", "expected"),
     [
-        ("b-frames.mp4", "libx264", {"g": "12", "bf": "3", "sc_threshold": "0"}),
-        ("open-gop.mp4", "libx264", {"x264-params": "open-gop=1:keyint=12:bframes=3:b-adapt=0:scenecut=0"}),
-        ("clip.mkv", "libx264", {"g": "12", "bf": "3"}),
-        ("clip.avi", "libx264", {"g": "12", "bf": "3"}),
-        ("clip.ts", "libx264", {"g": "12", "bf": "3"}),
-        ("clip.webm", "libvpx", {"g": "12"}),
-        ("clip.mov", "mpeg4", {"g": "12", "bf": "2"}),
+        ("sixteen.png", np.uint16(20 * 257), 220 * 257, (20, 220)),
+        ("ten.png", np.uint16(80), 980, (0, 255)),
+        ("thermal.png", np.uint16(7000), 7900, (0, 255)),
+        ("float.tif", np.float32(0.1), 0.9, (0, 255)),
     ],
 )
-def test_a_video_gives_the_exact_frame(name, codec, options):
-    path = trees.video(name, 60, codec, **options)
-    assert count_frames(path) == 60
-    for wanted in ([0, 1, 11, 12, 12, 13, 35, 59], [23], [47, 48]):
-        assert [trees.number_of(load()) for load in loaders(Frame(path, n) for n in wanted)] == wanted
-
-
-def test_a_broken_video_fails_frame_by_frame():
-    path = trees.write("clip.mp4", "not a video")
-    for load in list(loaders([Frame(path, 0), Frame(path, 5)])):
-        with pytest.raises(DataError, match=r"clip\.mp4"):
-            load()
+def test_deep_frames_reach_models_and_load_alike(models, name, dark, bright, expected):
+    pixels = np.full((48, 64), dark)
+    pixels[5:25, 1:31] = bright
+    trees.boxes("own/a/groundtruth.txt", 1)
+    Image.fromarray(pixels).save(path := Path("own/a", name))
+    command(GENERATE, "own", "--benchmark", "pets")
+    (row,) = builders.load("dtllm-vlt", "pets_initial_concise", frames="own", split="test", cache_dir="cache")
+    assert row["image"].tobytes() == load_image(path).tobytes()
+    assert (
+        row["image"].getextrema()[0] == pytest.approx(expected, abs=1)
+        and "no picture" not in command("cards review").stderr
+    )

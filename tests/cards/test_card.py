@@ -1,4 +1,5 @@
 import html
+import json
 import re
 from pathlib import Path
 
@@ -7,9 +8,14 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from builders.common.markup import markdown
+from builders.store.recipe import ModelId, Recipe
+from cards import provenance
 from cards.lengths import Lengths, _tokenizer
+from generate.models.sources import identify
+from generate.presets import preset
 from tests import trees
 from tests.conftest import command
+from tests.stand_ins import GENERATE
 
 HOSTILE = (
     '<script>alert(1)</script> | **bold** _x_ [a](http://b.c) ![i](j) `code` $x$ {{ 7*7 }} load_dataset("dtllm-vlt"'
@@ -50,3 +56,50 @@ def test_the_pages_show_the_data_as_text():
         assert "1 of 700" in page and "<p>|" not in page
         for link in re.findall(r'(?:href|src)="(?!http)(.*?)"', page):
             assert (Path("dtllm-vlt", name).parent / link).exists()
+
+
+def card():
+    return Path("dtllm-vlt/README.md").read_text()
+
+
+def test_the_card_says_what_there_is_and_counts_each_text_once(models):
+    trees.lasot()
+    trees.lasot(name="airplane-9")
+    command("builders import LaSOT")
+    command("hub build")
+    assert "only the benchmarks' own text" in card() and "Dense concise |" not in card()
+    command(GENERATE, "LaSOT", "--sequences", "airplane-1")
+    assert "\n6 texts" in card() and "Only 1 of the 2 videos" in card() and "1 for LaSOT" in card()
+    assert json.loads(re.search("```json(.*?)```", card(), re.DOTALL)[1])["text"] == "image 1"
+    assert "arxiv.org/abs/2405.12139" in card()
+
+
+def test_an_owners_settings_and_edits_outlast_every_build(models):
+    command(GENERATE, trees.otb())
+    notes = trees.write("notes.md", "\ufeff## Our lab\r\n\r\nMade for a **course**.\r\n")
+    command(
+        "hub build --code https://example.org/lab/code --notes", notes, "--license", "CC BY 4.0", "--contact", "<b>"
+    )
+    edited = card().replace("pretty_name: DTLLM-VLT", "pretty_name: Ours").replace("## Words", "A remark.\n\n## Words")
+    trees.write("dtllm-vlt/README.md", edited.replace("\n", "\r\n"))
+    for root in (trees.lasot().parent.parent, "OTB"):
+        command(GENERATE, root)
+        kept = [
+            "license: cc-by-4.0",
+            "pretty_name: Ours",
+            "git+https://example.org/lab/code",
+            "a **course**",
+            "A remark.",
+        ]
+        assert [card().count(each) for each in kept] == [1] * 5 and "<b>" not in card()
+    command("hub build --license mit")
+    assert "license: mit" in card() and "lasot_official" in card()
+    assert "an address" in command("hub build --code", "https://a.b/c; rm x", status=2).stderr
+
+
+def test_the_cards_command_pins_the_models():
+    model = ModelId(id="lab/vlm", revision="a" * 40)
+    words = provenance.command(
+        "lasot", Recipe.model_validate(preset("plain") | {"segmenter": None, "describer": model})
+    ).split()
+    assert identify(words[words.index("--describer") + 1], None).model == model

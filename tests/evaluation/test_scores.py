@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from builders.benchmarks.boxes import read_boxes
+from evaluation.attributes import attributes
 from evaluation.metrics import Truth, curves
 from evaluation.protocols import METRICS, PROTOCOLS
 from evaluation.results import Results
@@ -154,3 +156,98 @@ def test_several_folders_give_the_papers_table():
     assert other["difference"]["auc"] == {"mean": 0, "low": 0, "high": 0}
     assert r"\$a\_\&" in Path("scores/scores.tex").read_text() and "<b>" not in Path("scores/scores.md").read_text()
     assert [Image.open(f"scores/{name}.png").format for name in ("success", "precision")] == ["PNG"] * 2
+
+
+def test_attribute_scores_on_real_results(annotations, scoring):
+    """The expected figures are from pytracking's own code."""
+    (row,) = scored(annotations / "LaSOT", scoring / "lasot/results", "--protocol", "pytracking")
+    assert list(row["attributes"])[:3] == ["IV", "POC", "DEF"] and len(row["per_sequence"]) == 280
+    assert {code: round(row["attributes"][code]["auc"], 2) for code in EXPECTED} == EXPECTED
+    assert np.mean([each["auc"] for each in row["per_sequence"].values()]) == pytest.approx(row["auc"])
+
+
+EXPECTED = {}
+
+
+def test_tables_by_attribute_and_by_sequence_and_of_several_benchmarks():
+    for name, y in {"Biker": 9, "Man": 5}.items():
+        trees.otb(name=name)
+        trees.boxes(f"results/T/otb99_test/official/{name}.txt", 3, y=y)
+        trees.boxes(f"results/T/otb99_test/dense_concise/{name}.txt", 3, y=14 - y)
+    trees.lasot()
+    trees.boxes("results/T/lasot_test/official/airplane-1.txt", 3)
+    printed = command("evaluation table OTB LaSOT --results results").stdout
+    assert re.search(r"T/official +85.7 +\S+ +100.0 +95.2", printed) and re.search(r"oracle-assisted.* n/a", printed)
+    assert r"\multicolumn{3}{c}{lasot}" in Path("scores/scores.tex").read_text()
+    assert "Biker &#43;19.0 | Man &#45;19.0" in Path("scores/otb99/helped_and_hurt.md").read_text()
+    assert "| 1 | 76.2 | 95.2 (+19.0) |" in Path("scores/otb99/attributes.md").read_text()
+    assert Image.open("scores/otb99/attributes.png").format == "PNG"
+    assert [each.code for each in attributes("otb99", ["Man"])] == ["IV"] and attributes("pets", ["Man"]) == []
+
+
+def test_got10ks_scores_are_its_toolkits():
+    from got10k.experiments import ExperimentGOT10k
+
+    draw, names = np.random.default_rng(0), [f"GOT-10k_Val_00000{n}" for n in (1, 2, 3)]
+    trees.write("got/val/list.txt", "\n".join(names))
+    for name, length in zip(names, (6, 15, 40), strict=True):
+        true, cover = draw.uniform([-20, -5, 20, 20], [310, 40, 60, 40], (length, 4)), draw.integers(0, 4, length)
+        trees.images(folder := Path("got/val", name), range(1, length + 1), "{:08d}.jpg")
+        np.savetxt(folder / "groundtruth.txt", true, delimiter=",")
+        for kind, labels in {"cover": cover, "absence": cover == 1, "cut_by_image": 0 * cover}.items():
+            np.savetxt(folder / f"{kind}.label", labels, "%d")
+        trees.write(folder / "meta_info.ini", "[METAINFO]\nresolution: (320, 48)")
+        for repeat in range(1, 3 + (length > 10)):
+            path = trees.write(f"results/GOT-10k/T/{name}/{name}_00{repeat}.txt", "")
+            np.savetxt(path, true + draw.normal(0, 3, true.shape), delimiter=",")
+        trees.write(f"results/GOT-10k/T/{name}/{name}_time.txt", "1\n1\n")
+    toolkit = ExperimentGOT10k("got", "val")
+    toolkit.plot_curves = lambda *_: None
+    theirs = toolkit.report(["T"])["T"]["overall"]
+    (row,) = scored("got", "results", "--split", "val")
+    expected = [theirs["ao"], theirs["sr"], theirs["succ_curve"][75]]
+    assert [row[name] / 100 for name in ("ao", "sr_50", "sr_75")] == pytest.approx(expected) and 0 < expected[2] < 1
+
+
+def test_names_and_lengths_as_toolkits_have_them():
+    trees.otb(name="David", count=471, numbers=[], split="train")
+    whole = "9,9,9,9\n" * 299 + Path("OTB/OTB_videos/David/groundtruth_rect.txt").read_text()
+    trees.write("a/otb_David.txt", whole)
+    trees.write("b/David/David_001.txt", "\n".join(["1", *whole.splitlines()[300:]]))
+    trees.write("b/time/David.txt", "0.1\n")
+    trees.lasot(name="paddle-1", count=2)
+    for name in ("full_occlusion.txt", "out_of_view.txt"):
+        trees.write(f"LaSOT/paddle/paddle-1/{name}", trees.flags(2703))
+    trees.boxes("LaSOT/paddle/paddle-1/groundtruth.txt", 2703)
+    trees.boxes("c/paddle-1.txt", 2500)
+    rows = scored("OTB", "a", "b", "--split", "train") + scored("LaSOT", "c")
+    assert [row["auc"] for row in rows] == pytest.approx([100 * 20 / 21] * 3)
+
+
+def test_results_in_corners_are_not_scored():
+    trees.otb()
+    trees.write("a/Biker.txt", "1,5,31,25\n" * 3)
+    assert "corners" in command("evaluation score OTB a", status=1).stderr
+    trees.write("a/Biker.txt", "x1,y1,x2,y2\n1,5,31,25\n2,5,32,25\n3,5,33,25\n")
+    assert scored("OTB", "a")[0]["p"] == 100
+
+
+def test_mgits_toolkit_reads_nan_as_the_whole_frame():
+    truth = Truth(np.array([[0.0, 0, 320, 48]]), frame_size=(320, 48))
+    assert curves(np.full((1, 4), np.nan), truth, PROTOCOLS["mgit"])["auc"][99] == 1
+
+
+def test_a_dense_folder_is_always_marked_and_never_the_baseline():
+    trees.otb()
+    folders = ["train_official_test_dense_concise", "official_ckpt/dense", "dense_ckpt/official"]
+    for folder in folders:
+        trees.boxes(f"{folder}/Biker.txt", 3)
+    marks = {row["name"]: (row["oracle_assisted"], row.get("baseline")) for row in scored("OTB", *folders)}
+    assert marks == {"official": (False, None), "dense": (True, "official"), folders[0]: (True, "official")}
+
+
+def test_sparse_truth_is_scored_where_it_is_annotated():
+    trees.images("own/a", range(9))
+    trees.write("own/a.csv", "frame,x,y,w,h\n2,3,5,30,20\n6,7,5,30,20\n")
+    trees.boxes("T/a.txt", 9)
+    assert scored("own", "T", "--benchmark", "pets")[0]["p"] == 100

@@ -4,11 +4,14 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw
 
+from builders.benchmarks.discovery import aliases
+from builders.benchmarks.reader import split_lists
 from builders.common import dtllm_texts
 from evaluation.conditions import shuffled
 from evaluation.results import CONDITIONS
@@ -132,3 +135,89 @@ def test_the_mmtrack_recipe(monkeypatch):
     assert [wrapped.get_frames(0, [frame])[2]["exp_str"] for frame in (99, 100)] == ["first", "second"]
     with pytest.raises(KeyError, match="Dog"):
         recipe.WithText(SimpleNamespace(sequence_list=["part/Dog"]), texts, str.lower)
+
+
+SHIFTED = """
+from helper import DOWN
+class T:
+    def init(self, image, box, text):
+        self.box = box + [float(open("weights.txt").read()), DOWN, 0, 0]
+        open("calls.log", "a").write("x")
+    def update(self, image):
+        return self.box
+"""
+
+
+def test_a_mended_tracker_leaves_no_stale_result(dataset, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def calls_after(*options, file="a/t.py"):
+        sys.modules.pop("helper", None)
+        trees.write("calls.log", "")
+        command(f"evaluation run LaSOT --tracker {file}:T --text official", *options)
+        return len(Path("calls.log").read_text())
+
+    for name, content in {"a/t.py": SHIFTED, "b/t.py": SHIFTED, "a/helper.py": "DOWN = 0", "weights.txt": "0"}.items():
+        trees.write(name, content)
+    assert (calls_after("--text", "neutral"), calls_after()) == (4, 0)
+    for name, content in {"weights.txt": "1", "a/helper.py": "DOWN = 1", "a/t.py": SHIFTED + "#"}.items():
+        trees.write(name, content)
+        assert (calls_after(), calls_after()) == (2, 0)
+    assert not list(Path("results/T/lasot_test/neutral").glob("*.txt")) and calls_after("--redo") == 2
+    assert len(list(Path("results/T/lasot_test/.earlier").glob("*/neutral/*.txt"))) == 2
+    assert (calls_after(file="b/t.py"), calls_after()) == (2, 0) and Path("results/T-2/lasot_test").exists()
+
+
+def test_own_sequences_are_known_by_their_exact_names(models):
+    calls.clear()
+    for name in ("cam_1_1", "cam_11"):
+        trees.images(f"own/{name}", [len(name)])
+        trees.images(f"own/{name}", [20])
+        trees.boxes(f"own/{name}.txt", 2)
+    command(GENERATE, "own", "--benchmark", "pets", "--sequences", "cam_1_1")
+    said = command(RUN.replace("LaSOT", "own --benchmark pets --text initial_concise"), status=1).stderr
+    assert "cam_11: the dataset has no" in said and len(calls) == 1
+    assert "cam_11.txt: not found" in command("evaluation score own results --benchmark pets", status=1).stderr
+    command("builders export dtllm-vlt --out export")
+    assert "cam_11" not in dtllm_texts.load("pets", "test", "initial_concise", "export")
+
+
+def test_results_record_their_text_wherever_they_are_moved(dataset, monkeypatch):
+    command(RUN, "--text", "dense_concise", "--text", "shuffled")
+    Path("results/Recorder/lasot_test/dense_concise").rename("official")
+    assert json.loads(command("evaluation score LaSOT official --json").stdout)[0]["oracle_assisted"]
+    drawn = []
+    monkeypatch.setattr("evaluation.drawing.boxes_on_frames", lambda _, shown, __: drawn.extend(shown) or b"")
+    command("evaluation draw LaSOT official results --sequence airplane-1 --dataset nowhere")
+    assert [each.lines(3) for each in drawn] == [["image 3"], ["official words on airplane-9"]]
+
+
+def test_text_that_is_followed_from_the_first_box_is_not_oracle_assisted(models):
+    trees.lasot(count=4)
+    command(GENERATE, "LaSOT", "--follow")
+    command(RUN, "--text", "dense_concise")
+    assert not json.loads(command("evaluation score LaSOT results --json").stdout)[0]["oracle_assisted"]
+
+
+@pytest.mark.models
+def test_the_example_trackers_choice_depends_on_its_text():
+    example = runpy.run_path(f"{REPOSITORY}/examples/siglip_tracker.py")
+    tracker, frame = example["SiglipTracker"](), Image.new("RGB", (200, 60), "white")
+    first = frame.copy()
+    ImageDraw.Draw(first).ellipse((85, 15, 115, 45), "gray")
+    for left, colour in ((10, "red"), (160, "green")):
+        ImageDraw.Draw(frame).ellipse((left, 15, left + 30, 45), colour)
+
+    def left_after(text):
+        tracker.init(first, np.array([80.0, 10, 40, 40]), text)
+        tracker.age = example["LOOK_EVERY"] - 1
+        return tracker.update(frame)[0]
+
+    assert left_after("a red circle") < 50 < 120 < left_after("a green circle")
+
+
+def test_tnl2ks_names_that_differ_only_in_punctuation_stay_apart():
+    twins = sorted(name for name in split_lists("tnl2k") if dtllm_texts.squeeze(name) == "swimmingvideo01done")
+    texts = dtllm_texts.Texts({twins[0]: [], "a & b": []}, aliases("tnl2k"))
+    assert [name in texts for name in (*twins, "ab")] == [True, False, True]

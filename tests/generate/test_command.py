@@ -33,9 +33,10 @@ def test_four_benchmarks_give_twenty_configs(models, load):
         "box": [1, 5, 30, 20],
         "text": "It is image 1, at x = 0.",
         "words": 8,
-        "level": None,
+        "level": "",
+        "tracked": False,
         "source": "stand-in",
-        "flags": [],
+        "flags": "",
     }
     dense = load("dtllm-vlt", "lasot_dense_detailed", split="test")
     assert (dense[0], list(dense["frame"]), list(dense["end_frame"])) == (first, [0, 4], [3, 4])
@@ -160,18 +161,18 @@ def test_shards_give_the_rows_of_one_process(models):
 def test_checks_run_later_and_a_retry_keeps_the_better_text(models):
     trees.lasot(count=5)
     command(GENERATE, "LaSOT")
-    assert column("flags") == [[], [], []]
+    assert column("flags") == ["", "", ""]
     command("generate LaSOT --checks-only")
-    assert column("flags") == [[], ["off_target"], ["off_target"]]
+    assert column("flags") == ["", "off_target", "off_target"]
     command("hub build --threshold min_fit=-2")
-    assert column("flags") == [[], [], []]
+    assert column("flags") == ["", "", ""]
     command("hub build --threshold min_fit=default")
 
     models.described.clear()
     for _ in range(2):
         command(GENERATE.replace("--no-checks", "--retry-flagged"), "LaSOT")
     assert models.described == [("airplane-1", 2), ("airplane-1", 4)]
-    assert (column("text"), column("flags")) == (["image 1", "image 3", "image 5 up close"], [[], ["off_target"], []])
+    assert (column("text"), column("flags")) == (["image 1", "image 3", "image 5 up close"], ["", "off_target", ""])
     (record,) = Run.open(Path("dtllm-vlt-run")).records()
     assert [(text.retry, text.passed_over) for text in record.texts if text.kind == "concise"] == [
         (None, None),
@@ -197,3 +198,12 @@ def test_resuming_a_finished_run_imports_no_torch(models):
     command(GENERATE, trees.otb())
     output = finished(python("-X", "importtime", "-m", *GENERATE.split(), "OTB"))
     assert "No model work" in output and "| torch" not in output.replace("  ", "")
+
+
+def test_new_text_gets_its_second_look_by_default_even_after_an_interruption(models):
+    trees.lasot(count=5)
+    command(GENERATE, "LaSOT")  # as if it had stopped before the checks
+    for _ in range(2):
+        command(GENERATE.replace("--no-checks", ""), "LaSOT")
+    assert (column("text"), len(models.described)) == (["image 1", "image 3", "image 5 up close"], 5)
+    assert not next(Run.open(Path("dtllm-vlt-run")).records()).header.second_look

@@ -16,7 +16,9 @@ from tests import trees
 @pytest.fixture
 def recipe(monkeypatch):
     trees.write("vlm/config.json", '{"model_type": "smolvlm"}')
-    monkeypatch.setattr(recipes, "resolve", lambda name, _: Source(ModelId(id=name, revision="stand-in")))
+    monkeypatch.setattr(
+        recipes, "resolve", lambda name, _: Source(ModelId(id=name.partition("@")[0], revision="0" * 40))
+    )
 
     def make(file="", preset="small", stored=None):
         options = Options.parse(preset, trees.write("r.toml", file), describer="vlm", segmenter="none", every=10)

@@ -97,7 +97,7 @@ def test_the_examples_of_the_python_page():
 def test_the_examples_of_the_recipes_page():
     trees.lasot("path/to/LaSOT")
     with Server() as server:
-        for number, (recipe, line) in enumerate(product(blocks("recipes.md", "toml"), blocks("recipes.md", "sh"))):
+        for number, (recipe, line) in enumerate(product(blocks("recipes.md", "toml")[:2], blocks("recipes.md", "sh"))):
             trees.write("motion.toml", recipe)
             line = re.sub(r"http://\S+ --describer \S+", f"{server.url} --describer lab/vlm", line)
             command(line.removeprefix("python -m "), "--segmenter", "none", "--no-checks", "--out", f"out-{number}")

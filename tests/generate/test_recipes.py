@@ -69,7 +69,7 @@ def test_the_cards_command_and_recipe_file_make_the_same_recipe(models):
         ("views.crop.margn = 1", "views.crop.margn is not a known key"),
         ("sampling.temperature = -1", "sampling.temperature: Input should be greater"),
         ("temperature = 1", "temperature is not a known key. There are: segmenter"),
-        ("[styles.motion]", "styles.motion.prompt is missing"),
+        ("[styles.motion]", "styles.motion: prompt is missing"),
         ("[styles]\nmotion = 'How?'", "styles.motion must be a table"),
         ("[styles.'../up']\nprompt = 'How?'", "a name has"),
         ("[styles.dense_x]\nprompt = 'How?'", "a name has"),

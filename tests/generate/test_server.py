@@ -35,7 +35,7 @@ def test_a_served_model_sees_the_outlined_frame_and_a_crop_without_torch_or_a_tr
     assert (column("text"), column("source"), column("flags")) == (
         ["image 1", "image 3", "image 5"],
         ["lab/vlm"] * 3,
-        [[]] * 3,
+        [""] * 3,
     )
 
     frame, crop = (np.array(each).astype(int) for each in server.requests[-1]["images"])

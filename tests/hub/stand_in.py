@@ -8,6 +8,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
+from hub.published import xet_hash
+
 REPO = "owner/dtllm-vlt"
 
 
@@ -16,22 +18,25 @@ def blob_id(content):
 
 
 class Hub(ThreadingHTTPServer):
-    """`faults` holds (path pattern, fault) pairs, each used once: a status, "lost reply", or a function to call."""
+    """`faults` holds (path pattern, fault) pairs, each used once.
+
+    A fault is a status, a whole reply, "lost reply", or a function to call.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.commits, self.refs, self.lfs, self.faults, self.requests = {}, {}, {}, [], []
-        self.private = None
+        self.private, self.titles, self.xet_only, self.tokens = None, {}, False, set()
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
 
     @property
     def files(self):
         return self.commits[self.refs["main"]]
 
-    def commit(self, files, ref="main"):
+    def commit(self, files, ref="main", title="By hand"):
         self.refs[ref] = sha = hashlib.sha1(f"{self.url} {len(self.commits)}".encode()).hexdigest()
-        self.commits[sha] = files
+        self.commits[sha], self.titles[sha] = files, title
         return sha
 
     def create(self, private):
@@ -46,11 +51,14 @@ class Handler(BaseHTTPRequestHandler):
     def serve(self):
         hub, path = self.server, unquote(urlsplit(self.path).path)
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        hub.tokens.add(self.headers.get("Authorization"))
         fault = next((each for each in hub.faults if re.search(each[0], path)), None)
         if fault:
             hub.faults.remove(fault)
             if isinstance(fault[1], int):
                 return self.reply(fault[1], b"<html>trouble</html>")
+            if isinstance(fault[1], tuple):
+                return self.reply(*fault[1])
             if callable(fault[1]):
                 fault[1]()
         answer = self.answer(hub, path)
@@ -74,6 +82,8 @@ class Handler(BaseHTTPRequestHandler):
             request = json.loads(self.body)
             hub.create(request.get("private", request.get("visibility") == "private"))
             return 200, {"url": f"{hub.url}/datasets/{REPO}"}
+        if path.startswith("/cas/"):  # Xet's store: it takes chunks and their lists, and knows none already
+            return (404, {}) if self.command == "GET" or "/v2/" in path else (200, {"was_inserted": True, "result": 1})
         if path.startswith("/lfs/"):
             hub.lfs[path.removeprefix("/lfs/")] = self.body
             return 200, {}
@@ -102,7 +112,7 @@ class Handler(BaseHTTPRequestHandler):
             entries[name] = {"type": "file", "path": name, "size": len(content), "oid": blob_id(content)}
             if name.endswith(".parquet"):
                 lfs = {"oid": hashlib.sha256(content).hexdigest(), "size": len(content), "pointerSize": 130}
-                entries[name] |= {"oid": "0" * 40, "lfs": lfs}
+                entries[name] |= {"oid": "0" * 40} | ({"xetHash": xet_hash(content)} if hub.xet_only else {"lfs": lfs})
         return (200, list(entries.values())) if entries else (404, {}, {"X-Error-Code": "EntryNotFound"})
 
     def resolve(self, hub, sha, name):
@@ -113,6 +123,18 @@ class Handler(BaseHTTPRequestHandler):
         if span := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):
             return 206, content[int(span[1]) : int(span[2] or len(content)) + 1], headers
         return 200, content, headers
+
+    def xet_write_token(self, hub, *_):
+        token = {"casUrl": f"{hub.url}/cas", "accessToken": "xet", "exp": 2**32}
+        return (
+            200,
+            token,
+            {"X-Xet-Cas-Url": token["casUrl"], "X-Xet-Access-Token": "xet", "X-Xet-Token-Expiration": 2**32},
+        )
+
+    def commits(self, hub, *_):
+        common = {"authors": [], "date": "2024-01-01T00:00:00.000Z", "message": ""}
+        return 200, [common | {"id": sha, "title": title} for sha, title in reversed(hub.titles.items())]
 
     def preupload(self, *_):
         modes = {
@@ -145,7 +167,7 @@ class Handler(BaseHTTPRequestHandler):
         if "create_pr" in self.path:
             hub.requests.append(header["value"]["summary"])
             reply["pullRequestUrl"] = f"{hub.url}/datasets/{REPO}/discussions/{len(hub.requests)}"
-        sha = hub.commit(files, "pr" if reply else "main")
+        sha = hub.commit(files, "pr" if reply else "main", header["value"]["summary"])
         return 200, reply | {"commitOid": sha, "commitUrl": f"{hub.url}/datasets/{REPO}/commit/{sha}"}
 
     def refs(self, hub, *_):

@@ -42,7 +42,7 @@ def test_the_folder_suits_the_viewer_and_other_readers(models, load):
     assert load("dtllm-vlt", "lasot_dense_concise", filters=[("frame", ">", 0)]).num_rows == {"train": 2, "test": 1}
 
     statistics = json.loads(Path("dtllm-vlt/statistics.json").read_text())
-    texts = [row["text"] for table in rows().values() for row in table]
+    texts = [row["text"] for (config, _), table in rows().items() if "initial" not in config for row in table]
     assert (statistics["texts"], statistics["words"]) == (len(texts), sum(len(text.split()) for text in texts))
     lasot = statistics["benchmarks"]["lasot"]["splits"]["test"]
     assert (lasot["videos"], lasot["official_videos"], lasot["absent_keyframes"]) == (1, 280, 1)
@@ -57,7 +57,7 @@ def test_corrections_apply_stay_with_the_run_and_notice_new_text(models):
     file.unlink()
     command(GENERATE, trees.otb())
     assert (column("text"), column("end_frame")) == (["a white plane", "image 3", "image 7"], [1, 5, 6])
-    assert (column("source"), column("flags")) == (["corrected", "stand-in", "stand-in"], [[], [], []])
+    assert (column("source"), column("flags")) == (["corrected", "stand-in", "stand-in"], ["", "", ""])
     assert column("text", "lasot_initial_concise") == ["a white plane"]
 
     command("hub build --corrections", corrections((0, "image 1", "withdrawn")))

@@ -91,7 +91,7 @@ def test_the_merge_command_takes_the_newest_of_each_sequence_in_any_order():
         command(f"builders merge --run from-{order[0]}", *order)
         command(f"hub build --run from-{order[0]} --out out-{order[0]}")
     assert rows("out-old-run") == rows("out-new-run") and texts("out-old-run")["test/cat"] == ["image 200", "image 202"]
-    assert [row["flags"] for row in rows("out-old-run")["pets_dense_concise", "test"]] == [[], [], [], ["off_target"]]
+    assert [row["flags"] for row in rows("out-old-run")["pets_dense_concise", "test"]] == ["", "", "", "off_target"]
     generate("footage", "--out", "other", "--seed", "1")
     assert "seed" in command("builders merge old-run other-run", status=2).stderr and not RUN.folder.exists()
 
@@ -100,7 +100,7 @@ def test_every_command_reads_the_runs_thresholds(models):
     generate(checks=True)
     command("hub build --threshold min_target_side=100 --threshold min_fit=-2")
     command("hub build --corrections", corrections("c.json", verdict("cat", 0, "accept", minute=1)))
-    assert column("flags", "pets_dense_concise") == [[], *[["small_target"]] * 3]
+    assert column("flags", "pets_dense_concise") == ["", *["small_target"] * 3]
     command("cards review")
     assert '"flags":["small_target"]' in Path("review.html").read_text()
     assert "No model work" in generate("footage", "--retry-flagged", checks=True)

@@ -239,14 +239,14 @@ def test_imported_text_follows_its_footage_and_its_boxes(models):
     clip("footage/tom", boxes={2: "99,5,30,20"})
     trees.write("footage/tom/nlp.txt", "a new sentence")
     assert "the box has changed at 1 frames" in generate()
-    assert column("flags", "pets_dense_concise") == [[], ["box_changed"]]
+    assert column("flags", "pets_dense_concise") == ["", "box_changed"]
     trees.write("footage/tom/0002.png", trees.encoded(9, "PNG"))
     assert "imported text is stale" in generate(status=1)
     assert (texts(), column("text", "pets_official")) == ({"test/tom": ["a cat"]}, ["a new sentence"])
     clip("footage/tom")
     generate()
     assert (texts(), models.described) == ({"test/tom": ["a cat", "the cat again"]}, [])
-    assert column("flags", "pets_dense_concise") == [[], []]
+    assert column("flags", "pets_dense_concise") == ["", ""]
 
 
 def test_checks_never_score_text_against_other_frames(pets):

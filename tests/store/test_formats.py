@@ -62,7 +62,7 @@ def test_an_unfinished_format_1_run_with_long_names_goes_on(models):
     generate()
     command("hub build")
     assert models.described == [("dog", 0), ("dog", 2), ("tuesday_cam", 2)]
-    assert texts()["test/monday_cam"] == ["image 2"] and column("flags", "pets_dense_concise")[0] == ["small_target"]
+    assert texts()["test/monday_cam"] == ["image 2"] and column("flags", "pets_dense_concise")[0] == "small_target"
     os.renames("footage/monday/cam", "footage/cat")
     generate()
     assert texts()["test/cat"] == ["image 2"] and len(models.described) == 3
