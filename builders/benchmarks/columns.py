@@ -50,7 +50,7 @@ class Table:
         meanings = _meanings(names)
         width = len(words(sheet.lines[0])) or 4
         if sum(each not in (None, "unused") for each in meanings) < 2 and not (
-            len(names) == width > 1 and "," in heading
+            len(names) == width > 1 and all(names) and "," in heading
         ):
             return None
         places = {meaning: at for at, meaning in enumerate(meanings) if meaning not in (None, "unused")}
@@ -61,27 +61,33 @@ class Table:
 
     def read(self) -> dict[str, NDArray[np.generic]]:
         """Each understood column, with `boxes` as (rows, 4) x, y, w, h."""
-        rows = [_cells(line) for line in self.sheet.lines]
-        for number, row in enumerate(rows, self.sheet.start + 1):
+        first = self.sheet.lines[0]
+        delimiter = next((mark for mark in ";\t|," if len(_cells(first, mark)) >= self.width), None)
+        lines = dict(enumerate((_cells(line, delimiter) for line in self.sheet.lines), self.sheet.start + 1))
+        if "frame" in self.places:  # then a blank line shifts nothing
+            lines = {number: row for number, row in lines.items() if any(row)}
+        for number, row in lines.items():
             if not any(row):
                 raise self.sheet.fault(f"line {number} is blank, so the frames of later lines are unknown", REMEDY)
             if len(row) < self.width or any(row[self.width :]):
                 raise self.sheet.fault(f"line {number} has {len(row)} cells, but its header has {self.width}", REMEDY)
         found: dict[str, NDArray[np.generic]] = {
-            meaning: np.array([row[at] for row in rows]) if meaning == "target" else self._numbers(rows, at)
+            meaning: np.array([row[at].removesuffix(".0") for row in lines.values()])
+            if meaning == "target"
+            else self._numbers(lines, at)
             for meaning, at in self.places.items()
         }
         across = self._span(found, "left", "right", "centre x", "width")
         down = self._span(found, "top", "bottom", "centre y", "height")
         return found | {"boxes": np.stack([across[0], down[0], across[1], down[1]], axis=1)}
 
-    def _numbers(self, rows: list[list[str]], at: int) -> Numbers:
-        cells = ["nan" if (cell := row[at].lower()) in _MISSING else _TRUTH.get(cell, cell) for row in rows]
+    def _numbers(self, lines: dict[int, list[str]], at: int) -> Numbers:
+        cells = ["nan" if (cell := row[at].lower()) in _MISSING else _TRUTH.get(cell, cell) for row in lines.values()]
         try:
             return np.array(cells, float)
         except ValueError:
-            wrong = next(n for n, cell in enumerate(cells) if not is_number(cell))
-            message = f"line {self.sheet.start + 1 + wrong} has {rows[wrong][at][:20]!r} where a number belongs"
+            wrong = next(number for number, cell in zip(lines, cells, strict=True) if not is_number(cell))
+            message = f"line {wrong} has {lines[wrong][at][:20]!r} where a number belongs"
             raise self.sheet.fault(message, "Mend that line.") from None
 
     def _span(self, found: dict[str, NDArray[np.generic]], *names: str) -> tuple[Numbers, Numbers]:
@@ -97,10 +103,13 @@ class Table:
         )
 
 
-def _cells(line: str) -> list[str]:
+def _cells(line: str, delimiter: str | None = None) -> list[str]:
     line = line.replace("\u2212", "-").replace("\xa0", " ").strip("[] ")
-    delimiter = next((mark for mark in ";\t|," if mark in line), " ")
-    return [cell.strip("' ") for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+    delimiter = delimiter or next((mark for mark in ";\t|," if mark in line), " ")
+    try:
+        return [cell.strip("' ") for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+    except csv.Error:  # a cell of over 128 KiB
+        return [line]
 
 
 def _meanings(names: list[str]) -> list[str | None]:

@@ -52,6 +52,8 @@ def kinds(root="own", **options):
         ("# bb_left, bb_top, bb_width (px), bb_height (px)", "10, 20, 30, 15"),
         ('"label","x","y","w","h"', '"a cat, sitting",10,20,30,15'),
         ("Boxes of clip 7", "10,20,30,15"),
+        ("Saved from a spreadsheet,,,", "10,20,30,15"),
+        ("label,x,y,w,h", '"a; b|c",10,20,30,15'),
     ],
 )
 def test_a_header_is_understood(header, line):
@@ -96,6 +98,15 @@ def test_keyframes_fall_on_annotated_frames_and_unannotated_is_not_absent(outsid
 
 def test_a_frame_column_that_only_counts_the_rows():
     assert list(boxes_of("frame,x,y,w,h\n1,10,20,30,15\n2,10,20,30,15\n3,,,,\n")["a"]) == [0, 1]
+
+
+def test_blank_lines_and_pointed_ids_beside_a_frame_column():
+    found = boxes_of("frame,id,x,y,w,h\n0,1.0,10,20,30,15\n,,,,,\n2,2.0,10,20,30,15\n")
+    assert found == {"a-1": {0: BOX}, "a-2": {2: BOX}}
+
+
+def test_eight_columns_of_mot_are_no_polygon():
+    assert boxes_of("1,1,10,20,30,15,1,1\n3,1,10,20,30,15,1,1\n") == {"a": {0: BOX, 2: BOX}}
 
 
 def test_one_box_on_a_later_frame():

@@ -166,7 +166,7 @@ def test_attribute_scores_on_real_results(annotations, scoring):
     assert np.mean([each["auc"] for each in row["per_sequence"].values()]) == pytest.approx(row["auc"])
 
 
-EXPECTED = {}
+EXPECTED = {"IV": 57.29, "POC": 53.7, "CM": 61.39, "FOC": 50.12, "FM": 45.38, "ARC": 55.67}
 
 
 def test_tables_by_attribute_and_by_sequence_and_of_several_benchmarks():

@@ -49,10 +49,19 @@ def _has_ids(sheet: Sheet) -> bool:
 
 
 def _is_mot(sheet: Sheet) -> bool:
-    """Ten numbers could also be a polygon of five corners, but that starts with no frame and id."""
-    first = words(sheet.lines[0])
-    has_ids = len(first) > 5 and first[0].isdecimal() and re.fullmatch(r"-?\d+", first[1])
-    return bool(has_ids) and (sheet.path.parent.name.lower() == "gt" or len(first) in (9, 10))
+    """Eight or ten numbers could also be a polygon, but that has no frame and id, nor a 0 or 1 throughout."""
+    first, *more = map(words, sheet.lines[:20])
+    if not (
+        len(first) > 5 and all(map(is_number, first)) and first[0].isdecimal() and re.fullmatch(r"-?\d+", first[1])
+    ):
+        return False
+    has_marks = all(row[6:7] in (["0"], ["1"], ["-1"]) and row[7:8] in ([], ["1"], ["-1"]) for row in (first, *more))
+    return (
+        sheet.path.parent.name.lower() == "gt"
+        or has_marks
+        or len(first) == 9
+        or (len(first) == 10 and abs(float(first[6])) <= 1)
+    )
 
 
 def _is_vot(sheet: Sheet) -> bool:

@@ -36,7 +36,7 @@ def _region(sheet: Sheet, frame: int) -> tuple[bool, list[float]]:
 
 def _box(sheet: Sheet, frame: int) -> Box:
     is_mask, numbers = _region(sheet, frame)
-    if len(numbers) == 1 or (is_mask and not any(numbers[5::2])):
+    if len(numbers) == 1 or not np.isfinite(numbers).all() or (is_mask and not any(numbers[5::2])):
         return (np.nan,) * 4
     if is_mask or len(numbers) == 4:
         return numbers[0], numbers[1], numbers[2], numbers[3]
@@ -47,7 +47,7 @@ def _box(sheet: Sheet, frame: int) -> Box:
 def _mask(sheet: Sheet, frame: int) -> masks.Patch | None:
     """Four corners are a turned box, which SAM improves on."""
     is_mask, numbers = _region(sheet, frame)
-    if not (is_mask or len(numbers) > 8) or not np.isfinite(numbers).all():
+    if not (is_mask or len(numbers) > 8):
         return None
     left, top, width, height = map(int, np.nan_to_num(_box(sheet, frame)))
     if not 0 < width * height <= MAX_PIXELS:
