@@ -23,7 +23,7 @@ from builders.store.pending import Pending
 from builders.store.recipe import Recipe
 from builders.store.record import IMPORTED, Record, digest
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 _LONGEST_STEM = 255 - len(".parquet")  # bytes
 _SHORTENED = "="  # ends a file's stem that does not hold the whole name
@@ -31,7 +31,7 @@ _SHORTENED = "="  # ends a file's stem that does not hold the whole name
 
 @dataclass(frozen=True)
 class Run:
-    """Files of format 1 are read as they are, and rewritten one by one when they change."""
+    """Files of earlier formats are read as they are, and rewritten one by one when they change."""
 
     folder: Path
 

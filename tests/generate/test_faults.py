@@ -126,7 +126,7 @@ def test_a_damaged_file_is_named_and_redone(ends_well, models, damage):
 
 
 def test_a_newer_format_is_left_alone(models):
-    trees.write(RUN.folder / "manifest.json", '{"dtllm_vlt_run": 3}')
+    trees.write(RUN.folder / "manifest.json", '{"dtllm_vlt_run": 4}')
     for line in (f"{GENERATE} {trees.otb()}", "hub build", "cards review", "builders import OTB"):
         assert "Upgrade" in command(line, status=2).stderr
     assert files_under(RUN.folder) == ["manifest.json"]

@@ -19,7 +19,7 @@ from tests.store.kit import RUN, clip, generate, texts
 CORRECTED = ["a corrected text", "image 3", "image 5 up close"]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_each_format_opens_whole(load, version):
     shutil.copytree(DATA / f"format-{version}", ".", dirs_exist_ok=True)
     command("hub build --run run --out rebuilt")
