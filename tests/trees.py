@@ -106,7 +106,8 @@ def video(path, count, codec="libx264", first=0, **options):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 25, options=options)
-        (stream.width, stream.height), stream.pix_fmt, stream.bit_rate = SIZE, "yuv420p", 4_000_000
+        encoder = stream.codec_context
+        (encoder.width, encoder.height), encoder.pix_fmt, encoder.bit_rate = SIZE, "yuv420p", 4_000_000
         for number in range(first, first + count):
             container.mux(stream.encode(av.VideoFrame.from_image(picture(number))))
         container.mux(stream.encode())

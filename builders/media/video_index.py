@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
@@ -21,6 +21,8 @@ from builders.media.video_pictures import orientation
 _SEEKABLE = {"mov", "matroska"}
 _STILLS = {"mjpeg", "png", "bmp"}  # beside another stream, these are covers, marked so or not
 _HIDES_FRAMES = {"vp8"}  # in packets of their own
+# Before release 19, PyAV refuses a tag that is not UTF-8. Since then it refuses this option.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 LARGE = 3840 * 2160  # pixels; each of a decoder's threads holds several frames
 
 
@@ -65,14 +67,15 @@ def index_of(path: Path) -> Index:
 @lru_cache(512)
 def _index(path: Path, *_version: int) -> Index:
     with opened(path) as video:
-        check_size(path, video.stream.width, video.stream.height)
+        decoder = video.stream.codec_context
+        check_size(path, decoder.width, decoder.height)
         frames = video.decode_from_start()
         if not (head := list(islice(frames, 2))):
             raise unreadable(path, "none of its frames can be decoded")
         assert head[0]
         first, turn = head[0].pts, orientation(head[-1] or head[0])  # players ignore a turn of the first frame alone
         seekable = video.container.format.name.split(",")[0] in _SEEKABLE
-        if not seekable or video.stream.codec_context.name in _HIDES_FRAMES:
+        if not seekable or decoder.name in _HIDES_FRAMES:
             decoded = [(frame.pts, frame.key_frame) if frame else (None, False) for frame in chain(head, frames)]
             return _seekable_if_ordered(decoded, turn) if seekable else Index(len(decoded), [], [], turn)
     with opened(path) as video:
@@ -99,15 +102,20 @@ def unreadable(path: Path, cause: str) -> DataError:
 def opened(path: Path) -> Iterator[Video]:
     try:
         # A playlist that poses as a video must not make FFmpeg fetch anything.
-        with av.open(path.absolute(), options={"protocol_whitelist": "file"}, metadata_errors="replace") as container:
-            covers = av.stream.Disposition.attached_pic
-            streams = [each for each in container.streams.video if not each.disposition & covers]
-            if not streams or streams[0].codec_context is None:
-                raise unreadable(path, "it has no video stream that can be decoded")
-            moving = (each for each in streams if each.frames != 1 and each.codec_context and each.name not in _STILLS)
-            stream = next(moving, streams[0])
-            stream.thread_type = "AUTO"
-            stream.thread_count = 2 if stream.width * stream.height > LARGE else 0
+        with av.open(path.absolute(), options={"protocol_whitelist": "file"}, **ANY_TAGS) as container:
+            stream = _main_stream(path, container)
+            decoder = stream.codec_context
+            decoder.thread_type = "AUTO"
+            decoder.thread_count = 2 if decoder.width * decoder.height > LARGE else 0
             yield Video(container, stream)
     except av.FFmpegError as error:
         raise unreadable(path, str(error.strerror)) from None
+
+
+def _main_stream(path: Path, container: InputContainer) -> av.VideoStream:
+    cover = av.stream.Disposition.attached_pic
+    streams = [each for each in container.streams.video if each.codec_context and not each.disposition & cover]
+    if not streams:
+        raise unreadable(path, "it has no video stream that can be decoded")
+    moving = (each for each in streams if each.frames != 1 and each.codec_context.name not in _STILLS)
+    return next(moving, streams[0])

@@ -10,6 +10,7 @@ import builders
 from builders.common.errors import DataError
 from builders.media.frames import Frame, loaders
 from builders.media.video import count_frames
+from builders.media.video_index import ANY_TAGS
 from tests import trees
 from tests.conftest import command
 from tests.stand_ins import GENERATE
@@ -29,7 +30,7 @@ def numbers(path, wanted):
 
 
 def assert_like_a_plain_decode(path):
-    with av.open(str(path), metadata_errors="ignore") as video:
+    with av.open(str(path), **ANY_TAGS) as video:
         plain = [trees.number_of(frame.to_image()) for frame in video.decode(video=0)]
     assert count_frames(Path(path)) == len(plain) and numbers(path, range(len(plain))) == plain
     assert [numbers(path, [n])[0] for n in range(0, len(plain), 5)] == plain[::5]
@@ -91,7 +92,7 @@ def test_a_cover_picture_first_and_a_tag_in_a_legacy_encoding():
     with av.open("clip.mkv", "w") as out:
         out.metadata["title"] = "clipQQQ"
         cover, stream = out.add_stream("mjpeg", 25), out.add_stream("mpeg4", 25)
-        for each, layout in ((cover, "yuvj420p"), (stream, "yuv420p")):
+        for each, layout in ((cover.codec_context, "yuvj420p"), (stream.codec_context, "yuv420p")):
             (each.width, each.height), each.pix_fmt, each.bit_rate = trees.SIZE, layout, 4_000_000
         for each, frames in ((cover, [99]), (stream, range(3))):
             for number in frames:
@@ -104,8 +105,7 @@ def test_a_cover_picture_first_and_a_tag_in_a_legacy_encoding():
 def encode(path, pixels, codec="libx264", layout="yuv420p", **tags):
     with av.open(path, "w") as out:
         stream = out.add_stream(codec, Fraction(25))
-        stream.height, stream.width, stream.pix_fmt = *pixels.shape[:2], layout
-        for name, value in tags.items():
+        for name, value in (tags | {"height": len(pixels), "width": pixels.shape[1], "pix_fmt": layout}).items():
             setattr(stream.codec_context, name, value)
         out.mux([*stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")), *stream.encode()])
     return Path(path)
