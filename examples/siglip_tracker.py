@@ -52,7 +52,7 @@ class SiglipTracker:
         return np.hypot((columns - corner[0]) / self.size[0], (rows - corner[1]) / self.size[1])
 
     def crop(self, image: Image.Image, corner: np.ndarray) -> Image.Image:
-        return image.crop((*corner, *(corner + self.size)))
+        return image.crop(np.concatenate([corner, corner + self.size]).tolist())
 
     def look(self, image: Image.Image, corner: np.ndarray) -> np.ndarray:
         crop = self.crop(image, corner)

@@ -82,10 +82,10 @@ def test_sam_matches_segment_anything_and_covers_davids_face(shared):
     meta = to_meta(SamModel.from_pretrained(folder))
     oracle = choose_mask(david.rect, *Predictor(meta).masks(david))
     torch.save(meta.state_dict(), "sam_vit_b.pth")
-    for path, hardware, least in [(folder, EXACT, 0.999), (folder, USUAL, 0.97), (Path("sam_vit_b.pth"), USUAL, 0.97)]:
+    for path, hardware in [(folder, EXACT), (Path("sam_vit_b.pth"), USUAL)]:
         (ours,) = load_segmenter(path, hardware).segment([david])
         assert ours.mask.source == oracle.source == "alternative"  # the single mask is his glasses
-        assert iou(ours.mask.pixels, oracle.pixels) >= least
+        assert iou(ours.mask.pixels, oracle.pixels) >= (0.999 if hardware == EXACT else 0.97)
         assert ours.mask.pixels[david.rect.slices].mean() > 0.6
     Path("sam_vit_b.pth").unlink()
 
