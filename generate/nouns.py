@@ -17,9 +17,14 @@ PEOPLE = re.compile(
     r"|rider|cyclist|biker|skier|skater|surfer|diver|swimmer|dancer|singer|performer|worker|soldier|officer|flyer)"
 )
 _ARTICLES = frozenset(["a", "an", "the", "one", "two", "some"])
+_PREPOSITIONS = (
+    "above across against along alongside amid amidst among around as at atop behind below beneath beside between by "
+    "down during for from in inside into near next off on onto outside over past through to toward towards under "
+    "underneath with within without"
+)
 _ENDS = frozenset(
-    ", . and or while with in on at by near next under behind against as that which who is are was has appears "
-    "stands sits walks runs holds wears performs".split()
+    f", . and or while that which who is are was has appears stands sits walks runs holds wears performs "
+    f"{_PREPOSITIONS}".split()
 )
 _NOUN_IN_ING = re.compile(r"[^aeiouy]*ing|building|ceiling|painting|drawing|clothing|railing|awning|duckling")
 # These say nothing that a tracker could use, or only hold the real noun, as in "a piece of cake".
@@ -27,7 +32,7 @@ _VAGUE = frozenset(
     "object item thing shape image model food fruit vegetable dish appetizer animal creature vehicle piece pair "
     "slice group bunch".split()
 )
-_PICTURE = r"(?:image|picture|photo|photograph|close-up|view|region|scene)"
+_PICTURE = r"(?:image|picture|photo|photograph|close[- ]up|view|region|scene)"
 _OPENING = re.compile(
     rf"^(?:in th\w+ [\w ]*?{_PICTURE}\b,? ?|(?:there|this|it) (?:is|are) |the (?:main )?object is "
     rf"|(?:[\w,-]+ ){{0,5}}?{_PICTURE} (?:of|shows|contains|depicts|features) )*"

@@ -23,6 +23,11 @@ SHARED = REPOSITORY.parent / "shared"
 DATA = Path(__file__).parent / "data"
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that the workers finish together."""
+    items.sort(key=lambda item: item.path.parent.name != "generate")
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
@@ -54,6 +59,13 @@ def here(tmp_path, monkeypatch):
     """Each test works in its own folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def blank_figure(request, monkeypatch):
+    """Drawing it would take most of each small build, so only the tests of the card and of building do."""
+    if request.path.stem not in ("test_card", "test_build"):
+        monkeypatch.setattr("cards.figures.words_figure", lambda _: b"")
 
 
 @pytest.fixture

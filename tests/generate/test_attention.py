@@ -1,4 +1,4 @@
-"""Each call of attention, at its real shapes and in the device's own precision, against torch's math backend in float32.
+"""Each call of attention, at its real shapes and precision, against torch's math backend in float32.
 
 Only these reach the flash, memory-efficient and cuDNN kernels of a GPU.
 """

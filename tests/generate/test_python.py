@@ -84,8 +84,8 @@ def blocks(page, language):
 
 @pytest.mark.models
 def test_the_examples_of_the_python_page():
-    for name in ("bunny.mp4", "bunny.txt"):
-        trees.write(f"path/to/footage/{name}", (demo.FOLDER / name).read_bytes())
+    trees.write("path/to/footage/bunny.mp4", (demo.FOLDER / "bunny.mp4").read_bytes())
+    trees.write("path/to/footage/bunny.txt", "235,255,295,305")
     bunny().image.save("frame.jpg")
     names = {}
     for block in blocks("python.md", "python"):

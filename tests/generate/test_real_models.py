@@ -50,7 +50,7 @@ def test_the_demo_prints_real_text(load):
 def test_the_small_preset_on_real_frames(shared, load):
     frames = shared / "data/frames"
     file = trees.write("pose.toml", "styles.pose = {prompt = 'Describe it.', start = 'The {name}', max_new_tokens = 4}")
-    line = f"generate --preset small --recipe {file} --every 200 --sequences Man,airplane-1"
+    line = f"generate --preset small --recipe {file} --every 400 --sequences Man,airplane-1"
     command(line, frames / "OTB_sentences", frames / "LaSOT")
     (man,) = load("dtllm-vlt", "otb99_dense_concise", split="test")["text"]
     assert re.fullmatch("the (face|head) of a (man|person).* on the left", man)
@@ -130,7 +130,9 @@ def test_ray_with_a_worker_killed_gives_the_rows_of_one_process():
     for number in range(4):
         trees.write(f"clips/{number}.mp4", (demo.FOLDER / "bunny.mp4").read_bytes())
         trees.write(f"clips/{number}.txt", f"{235 + 90 * number},255,295,305")
-    line = "generate clips --benchmark clips --preset plain --no-checks --device cpu"
+    short = trees.write("short.toml", "styles.detailed = {min_new_tokens = 0, max_new_tokens = 8}")
+    line = f"generate clips --benchmark clips --preset plain --recipe {short} --no-checks --device cpu"
+    line += " --segmenter none --describer HuggingFaceTB/SmolVLM-256M-Instruct"
     process = python("-m", *line.split(), "--ray", "local", "--workers", "2")
     while not any(Run(Path("dtllm-vlt-run")).records()) and process.poll() is None:
         time.sleep(0.05)

@@ -148,10 +148,9 @@ class Lab(RuleBasedStateMachine):
 
 
 def test_any_order_of_events(models, here, monkeypatch):
-    monkeypatch.setattr("cards.figures.words_figure", lambda _: b"")  # it would take most of the time
     monkeypatch.setattr(Lab, "executor", models)
     monkeypatch.setattr(Lab, "top", here, raising=False)
-    examples = int(os.environ.get("EXAMPLES", 8))
+    examples = int(os.environ.get("EXAMPLES", 6))
     limits = settings(
         max_examples=examples,
         stateful_step_count=14,

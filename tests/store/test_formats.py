@@ -74,7 +74,6 @@ class Killed(BaseException):
 
 def test_a_kill_at_any_step_of_the_migration_loses_nothing(format_1, models, monkeypatch):
     """Every change to the run is a rename or a deletion. From the nth on, none of them happens."""
-    monkeypatch.setattr("cards.figures.words_figure", lambda _: b"")  # it would take most of the time
     trees.write("dtllm-vlt-run/.built.json", json.dumps({"state": "", "thresholds": {"min_target_side": 99}}))
     shutil.copytree("dtllm-vlt-run", "pristine")
     for steps in count():
