@@ -86,7 +86,7 @@ def without_repeats(found: Iterable[Claim], noun: str) -> list[Claim]:
     for claim in found:
         said = set(noun.split()).union(*(each.words for each in kept))
         rival = next((each for each in kept if _same_matter(each, claim)), None)
-        if rival and claim.is_clothing and rival.words < claim.words:
+        if rival and (claim.is_clothing or claim.verb == "has") and rival.words < claim.words:
             kept = [claim if each is rival else each for each in kept if each is rival or not _same_matter(each, claim)]
         elif not rival and claim.words - said and (claim.topic != "place" or claim.is_place):
             kept.append(claim)
@@ -99,6 +99,8 @@ def _same_matter(earlier: Claim, later: Claim) -> bool:
         return earlier.verb == "is" and bool(re.search(r"\b(?:in|on|at|down|by) ", earlier.phrase))
     if earlier.is_clothing and later.is_clothing:
         return bool(earlier.words & later.words - {"wearing"})
+    if earlier.verb == later.verb == "has" and earlier.words <= later.words:
+        return True
     if earlier.is_colour and later.topic in ("color", "look") and later.verb == "is":
         return bool(later.words & COLOURS)
     return earlier.phrase.split()[-1] == later.phrase.split()[-1]

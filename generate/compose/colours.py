@@ -16,7 +16,7 @@ _HUES = {
     "purple": (235, 330),
     "pink": (290, 25),
 }
-LEAST_SATURATION, LEAST_SHARE, INSET = 0.12, 0.1, 0.12
+LEAST_SATURATION, LEAST_SHARE, INSET = 0.12, 0.2, 0.25  # a box's edges and corners show the neighbours
 GREY = 12  # of 255: the most that channels differ by in a picture without colour
 
 

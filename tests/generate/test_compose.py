@@ -4,7 +4,7 @@ from random import Random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from builders.media.geometry import Rect
 from generate.compose import wording
@@ -67,16 +67,19 @@ def test_a_matter_is_spoken_of_once():
     found = [
         *said("color", "is", " wearing a blue shirt."),
         *said("action", "is", " walking on a road."),
+        *said("feature", "has", " short, dark hair."),
+        *said("look", "has", " short, dark hair and a beard."),
         *said("look", "is", " wearing a blue shirt and shorts."),
         *said("place", "is", " in a parking lot."),
     ]
     kept = without_repeats(found, "man")
-    assert [each.phrase for each in kept] == ["wearing a blue shirt and shorts", "walking on a road"]
+    phrases = ["wearing a blue shirt and shorts", "walking on a road", "short, dark hair and a beard"]
+    assert [each.phrase for each in kept] == phrases
 
 
 def test_a_neighbours_colour_is_not_the_targets():
     image = Image.new("RGB", (100, 100), "green")
-    image.paste("red", (20, 20, 60, 60))
+    ImageDraw.Draw(image).ellipse((24, 24, 56, 56), "red")
     assert {"red", "green"} & missing_colours(image, Rect(18, 18, 62, 62)) == {"green"}
     assert not impossible_colours(image, Rect(0, 0, 50, 50))
     assert "brown" in impossible_colours(image.convert("L").convert("RGB"), Rect(0, 0, 50, 50))
