@@ -33,6 +33,7 @@ def test_any_text_stays_text_in_a_table_cell(text):
 
 def test_ordinary_text_stays_readable_in_the_source():
     assert markdown("The man's T-shirt, by owner/model-2.1_b.") == "The man's T-shirt, by owner/model-2.1_b."
+    assert markdown(line := "Hurt (oracle-assisted) most: Man -6.1; Biker +2") == line
 
 
 @given(st.lists(st.text(st.sampled_from("abé ,.'-7中"), max_size=30).filter(str.split), min_size=1, max_size=4))
