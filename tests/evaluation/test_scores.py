@@ -179,7 +179,7 @@ def test_tables_by_attribute_and_by_sequence_and_of_several_benchmarks():
     printed = command("evaluation table OTB LaSOT --results results").stdout
     assert re.search(r"T/official +85.7 +\S+ +100.0 +95.2", printed) and re.search(r"oracle-assisted.* n/a", printed)
     assert r"\multicolumn{3}{c}{lasot}" in Path("scores/scores.tex").read_text()
-    assert "Biker &#43;19.0 | Man &#45;19.0" in Path("scores/otb99/helped_and_hurt.md").read_text()
+    assert "Biker +19.0 | Man -19.0" in Path("scores/otb99/helped_and_hurt.md").read_text()
     assert "| 1 | 76.2 | 95.2 (+19.0) |" in Path("scores/otb99/attributes.md").read_text()
     assert Image.open("scores/otb99/attributes.png").format == "PNG"
     assert [each.code for each in attributes("otb99", ["Man"])] == ["IV"] and attributes("pets", ["Man"]) == []
