@@ -102,6 +102,7 @@ def _write_texts(top: Path) -> None:
                 view="frame",
                 fit=draw.gauss(0.01, 0.02),
                 drift=0.0,
+                kind_gap=0.0,
                 recipe=recipe.digests[style],
                 content=frames[work.keyframe.index].content,
                 inputs=work.inputs[style],

@@ -18,7 +18,7 @@ LEAST_LEVELS = 64  # of 256
 Loader = Callable[[], Image.Image]
 
 
-def load_image(path: Path) -> Image.Image:
+def load_image(path: Path | str) -> Image.Image:
     with opened(path) as image:
         return to_rgb(image)
 
@@ -50,14 +50,14 @@ def _upright_size(image: Image.Image) -> tuple[int, int]:
     return image.size[::-1] if image.getexif().get(ExifTags.Base.Orientation, 1) > 4 else image.size
 
 
-def check_size(path: Path, width: int, height: int) -> None:
+def check_size(path: Path | str, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         message = f"{width}x{height} is over the limit of {MAX_PIXELS:,} pixels"
         raise DataError("frame too large", path, message, "Scale the frames and their boxes down.")
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path | str) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as image:
             check_size(path, *image.size)

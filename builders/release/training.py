@@ -12,17 +12,20 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from builders.benchmarks.reader import split_named
 from builders.common.dtllm_texts import Texts
 from builders.common.errors import Refusal
 from builders.media.frames import Frame, loaders
+from builders.media.images import load_image
 from builders.release.dataset import Dataset
 from builders.release.exporting import timelines
 from builders.release.joining import find_sequences
 from builders.store.plan import Located
 
 Sample = dict[str, Any]
+ROLES = ("template", "search")
 
 
 @dataclass(frozen=True)
@@ -48,10 +51,11 @@ class Clip:
         files = np.array([name.encode(errors="surrogateescape") for name in names])[frames] if names else None
         return cls(sequence.key.name, located.footage.path, frames, boxes, files)
 
-    def frame(self, at: int) -> Frame:
+    def images(self, *places: int) -> list[Image.Image]:
         if self.files is None:
-            return Frame(self.footage, int(self.frames[at]))
-        return Frame(self.footage / self.files[at].decode(errors="surrogateescape"))
+            return [load() for load in loaders(Frame(self.footage, int(self.frames[at])) for at in places)]
+        # Making a Path would cost a twentieth of decoding a small frame.
+        return [load_image(f"{self.footage}/{self.files[at].decode(errors='surrogateescape')}") for at in places]
 
 
 class Pairs:
@@ -88,13 +92,12 @@ class Pairs:
         (granularity,) = draw.choices(list(self._weights), list(self._weights.values()))
         clip, first = draw.choice(self._choices[granularity])
         template = draw.randrange(first, len(clip.frames) - 1)
-        reach = np.searchsorted(clip.frames, clip.frames[template] + self._max_gap, "right")
+        reach = clip.frames.searchsorted(clip.frames[template] + self._max_gap, "right")
         search = draw.randrange(template + 1, max(int(reach), template + 2))
 
         sample: Sample = {"sequence": clip.name, "granularity": granularity}
-        places = {"template": template, "search": search}
-        for (role, at), load in zip(places.items(), loaders(map(clip.frame, places.values())), strict=True):
-            sample |= {role: load(), f"{role}_box": clip.boxes[at].copy(), f"{role}_frame": int(clip.frames[at])}
+        for role, at, image in zip(ROLES, (template, search), clip.images(template, search), strict=True):
+            sample |= {role: image, f"{role}_box": clip.boxes[at].copy(), f"{role}_frame": int(clip.frames[at])}
         sample["text"] = self._texts[granularity].text_at(clip.name, sample[f"{self._text_of}_frame"])
         return self._transform(sample) if self._transform else sample
 
@@ -153,7 +156,7 @@ def pairs(
         raise Refusal(f"There is no {min(unknown)} text. Choose from: {', '.join(found)}.")
     if not all(0 <= each < math.inf for each in weights.values()) or not any(weights.values()):
         raise Refusal("weights are numbers of 0 or more, and one must be above 0.")
-    if text_of not in ("search", "template") or min(length, max_gap) < 1:
+    if text_of not in ROLES or min(length, max_gap) < 1:
         raise Refusal('text_of is "search" or "template", and length and max_gap are 1 or more.')
     weights = {name: weight for name, weight in weights.items() if weight}
     used = [part for part in parts if any(name.startswith(part.granularity) for name in weights)]
