@@ -113,10 +113,14 @@ def _errors(predicted: Boxes, true: Boxes, protocol: Protocol) -> Curves:
     shared = (np.minimum(corner + size, true_corner + true_size) - np.maximum(corner, true_corner)).clip(min=0).prod(0)
     overlap = (shared / (size.prod(0) + true_size.prod(0) - shared)).clip(0, 1)
     centre, true_centre = corner + (size - 1) / 2, true_corner + (true_size - 1) / 2
-    errors: Curves = {"auc": -overlap, "p": np.linalg.norm(centre - true_centre, axis=0)}
+    errors: Curves = {"auc": -overlap, "p": _length(*(centre - true_centre))}
     if protocol.p_norm == "distance":
-        errors["p_norm"] = np.linalg.norm(centre / true_size - true_centre / true_size, axis=0)
+        errors["p_norm"] = _length(*(centre / true_size - true_centre / true_size))
     elif protocol.p_norm == "inside":
         inside = ((true_corner < centre) & (centre <= true_corner + true_size)).all(0)
         errors["p_norm"] = np.where(inside, 0, np.inf)
     return errors
+
+
+def _length(x: Curve, y: Curve) -> Curve:
+    return np.sqrt(x * x + y * y)

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from builders.benchmarks.boxes import ONE_A_FRAME, Boxes, read_boxes
-from builders.benchmarks.formats import vot
 from builders.benchmarks.numbers import Sheet
 from builders.benchmarks.otb import FIRST_IMAGE, TIGER1_FRAMES, TIGER1_SKIPPED
 from builders.common.errors import DataError
@@ -35,8 +34,10 @@ def _boxes(path: Path, true: Boxes) -> Boxes:
         return read_boxes(path)
     except DataError:
         sheet = Sheet.read(path, ONE_A_FRAME)
-        if sheet.lines[0].strip() != "1":  # VOT's code for the frame on which a tracker starts
+        if sheet.first_line.strip() != "1":  # VOT's code for the frame on which a tracker starts
             raise
     if any(line.strip() in ("1", "2") for line in sheet.lines[1:]):
         raise sheet.fault("the tracker was restarted after a failure", "Use VOT's unsupervised experiment.")
+    from builders.benchmarks.formats import vot  # slow to import
+
     return np.vstack([true[:1], vot.read(sheet)[""]().boxes[1:]])

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from builders.benchmarks import got10k
 from builders.benchmarks.discovery import Selection, discover
-from builders.benchmarks.footage import pair
 from builders.benchmarks.sequence import Sequence
 from builders.common.errors import DataError, Problem, Refusal, collecting, warning
 from builders.media.geometry import Size
@@ -117,6 +116,8 @@ def _curves(path: Path, name: str, truth: Truth, protocol: Protocol, problems: l
 
 
 def _frame_size(sequence: Sequence) -> Size:
+    from builders.benchmarks.footage import pair  # Pillow is slow to import, and few protocols need frames
+
     try:
         if size := pair(sequence).first_size:
             return size

@@ -20,7 +20,7 @@ from builders.common.errors import DataError, Refusal
 from builders.common.streams import mapped_ahead
 from builders.media.frames import loaders
 from evaluation.conditions import NEUTRAL
-from evaluation.receipts import Watch
+from evaluation.watch import Watch
 
 
 class Tracker:

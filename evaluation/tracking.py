@@ -16,8 +16,9 @@ from builders.common import cli
 from builders.common.errors import DataError, Problem, collecting, warning
 from builders.common.files import locked, write_atomically
 from evaluation.conditions import NEUTRAL, Condition
-from evaluation.receipts import Receipt, file_digest
+from evaluation.receipts import Receipt
 from evaluation.tracker import Tracker
+from evaluation.watch import file_digest
 
 OWNER = ".tracker"
 EARLIER = ".earlier"

@@ -48,7 +48,7 @@ class Table:
         heading = sheet.heading.lstrip("#% ")
         names = _cells(heading) if re.search(r"[,;\t|]", heading) else _TWO_WORDS.sub(r"\1", heading.lower()).split()
         meanings = _meanings(names)
-        width = len(words(sheet.lines[0])) or 4
+        width = len(words(sheet.first_line)) or 4
         if sum(each not in (None, "unused") for each in meanings) < 2 and not (
             len(names) == width > 1 and all(names) and "," in heading
         ):
@@ -61,7 +61,7 @@ class Table:
 
     def read(self) -> dict[str, NDArray[np.generic]]:
         """Each understood column, with `boxes` as (rows, 4) x, y, w, h."""
-        first = self.sheet.lines[0]
+        first = self.sheet.first_line
         delimiter = next((mark for mark in ";\t|," if len(_cells(first, mark)) >= self.width), None)
         lines = dict(enumerate((_cells(line, delimiter) for line in self.sheet.lines), self.sheet.start + 1))
         if "frame" in self.places:  # then a blank line shifts nothing

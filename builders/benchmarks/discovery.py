@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from builders.benchmarks import got10k, lasot, mgit, otb, own, tnl2k
+from builders.benchmarks import got10k, lasot, mgit, otb, tnl2k
 from builders.benchmarks.reader import Entry, Reader, split_list, split_lists, split_named
 from builders.benchmarks.sequence import SPLITS, Key, Sequence
 from builders.benchmarks.strays import SENTENCES_APART, has_sentences_only, strays
@@ -105,6 +105,8 @@ def discover(selection: Selection) -> tuple[list[Entry], list[Problem]]:
         raise Refusal(f"There is no split {selection.split!r}. Choose from: {', '.join(SPLITS)}.")
     readers = list(dict.fromkeys(READERS.values()))
     if benchmark and benchmark not in READERS:
+        from builders.benchmarks import own  # slow to import, with its formats
+
         naming: dict[str, Any] = {"long_names": selection.long_names, "known": selection.known, "box": selection.box}
         find_own = partial(own.find, benchmark=benchmark, split=split or "test", **naming)
         readers = [find_own if selection.box else partial(_renamed_or_own, benchmark, readers, find_own)]

@@ -1,8 +1,9 @@
 """Text files of numbers, as people save them."""
 
 import re
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,45 +16,57 @@ _TO_SPACES = str.maketrans(dict.fromkeys(",;|\"'[]\xa0", " ") | {"\u2212": "-"})
 _DECIMAL_COMMAS = re.compile(r"^(?:[^;\t\r\n]*[\d\"] ?[;\t]){3}.*", re.MULTILINE)
 
 
-class Sheet(NamedTuple):
-    """`heading` is the last line above the data, which may be a header or a title. Line `start` + 1 is `lines[0]`."""
+@dataclass(frozen=True)
+class Sheet:
+    """`heading` is the last line above the data, a header or a title. `text` begins at line `start` + 1."""
 
     path: Path
     heading: str
     start: int
-    lines: list[str]
+    text: str
 
     @classmethod
     def read(cls, path: Path, remedy: str, head: int | None = None) -> "Sheet":
         """`head` keeps only so many characters."""
         text = read_text(path)[:head]
         if "\r" in text:
-            text = text.replace("\r\r\n", "\n")  # Python's csv module on Windows
+            # The first is from Python's csv module on Windows.
+            text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
         if "," in text and (";" in text or "\t" in text):
             pointed = _DECIMAL_COMMAS.sub(lambda line: line[0].replace(",", "."), text)
             if pointed != text and (point := re.search(r"(?<![^;\t\n])-?\d+\.\d{3}\b", text)):
                 raise DataError("bad annotation file", path, f"{point[0]} is ambiguous beside decimal commas", remedy)
             text = pointed
-        lines = text.splitlines()
-        while lines and not words(lines[-1]):
-            lines.pop()
-        start = next((n for n, line in enumerate(lines) if _holds_data(line)), None)
-        if start is None:
+        top = next((line.end() for line in re.finditer(".+", text) if _holds_data(line[0])), None)
+        if top is None:
             raise DataError("bad annotation file", path, "it holds no numbers", remedy)
+        end = len(text)
+        while not words(text[(newline := text.rfind("\n", 0, end)) + 1 : end]):
+            end = newline
+        lines = text[:top].split("\n")
+        start = len(lines) - 1
         heading = next((line for line in reversed(lines[:start]) if words(line)), "")
         if not heading:
             start = 0  # a blank first line may stand for a frame
         elif len(words(heading)) == 4 and lines[start - 1].strip() and not words(lines[start - 1]):
             start -= 1  # and so may a row of empty cells under the header
-        return cls(path, heading, start, lines[start:])
+        return cls(path, heading, start, "\n".join(lines[start:]) + text[top:end])
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @property
+    def first_line(self) -> str:
+        return self.text.partition("\n")[0]
 
     def numbers(self, remedy: str) -> NDArray[np.float64]:
         """(lines, columns)."""
-        text = "\n".join(self.lines).translate(_TO_SPACES)
-        whole = not any(mark in text for mark in ".eEnN")  # integers parse faster
+        lines = self.text.translate(_TO_SPACES).split("\n")
+        whole = not any(mark in self.text for mark in ".eEnN")  # integers parse faster
         try:
-            table = np.loadtxt(text.split("\n"), int if whole else float, ndmin=2, comments=None).astype(float)
-            if len(table) == len(self.lines):
+            table = np.loadtxt(lines, int if whole else float, ndmin=2, comments=None).astype(float)
+            if len(table) == len(lines):
                 return table
         except ValueError:
             pass
@@ -63,7 +76,7 @@ class Sheet(NamedTuple):
         return DataError("bad annotation file", self.path, message, remedy)
 
     def _first_fault(self) -> str:
-        width = len(words(self.lines[0]))
+        width = len(words(self.first_line))
         for number, line in enumerate(map(words, self.lines), self.start + 1):
             if not line:
                 return f"line {number} is blank, so the frames of later lines are unknown"

@@ -5,13 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from builders.benchmarks.boxes import Boxes, Flags
 from builders.common.errors import Problem
-from builders.media.masks import Patch
+
+if TYPE_CHECKING:
+    from builders.media.masks import Patch
 
 SPLITS = ("train", "validation", "test")
 
@@ -40,7 +42,7 @@ class Official:
 class GivenMasks(NamedTuple):
     """The masks that come with the annotations, by frame. `look` changes when one does."""
 
-    at: Callable[[int], Patch | None]
+    at: Callable[[int], "Patch | None"]
     look: str
 
 

@@ -36,7 +36,7 @@ def _read(path: Path, footage: Path) -> Tracks:
         return mot.read(sheet)
     if _is_vot(sheet):
         return vot.read(sheet)
-    if len(first := words(sheet.lines[0])) > 4 and is_number(first[0]):
+    if len(first := words(sheet.first_line)) > 4 and is_number(first[0]):
         raise sheet.fault(f"it has {len(first)} columns and no header", _ADD_A_HEADER)
     if (boxes := sheet.numbers(ONE_A_FRAME)).shape[1] != 4:
         raise sheet.fault(f"{boxes.shape[1]} numbers a line, not 4", ONE_A_FRAME)
