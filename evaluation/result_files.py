@@ -23,7 +23,7 @@ def read_result(path: Path, name: str, true: Boxes) -> tuple[Boxes, slice]:
     elif name == "David" and len(boxes) - len(true) == FIRST_IMAGE[name] - 1:  # a result for all its images
         boxes = boxes[-len(true) :]
     x, y, width, height = true[start]
-    if max(x, y) > 3 and np.allclose(boxes[0], [x, y, x + width, y + height], atol=1.5):
+    if max(x, y) > 3 and abs(boxes[0] - [x, y, x + width, y + height]).max() <= 1.5:
         remedy = "The folder is not scored. Write x, y, width, height, or put the header `x1,y1,x2,y2` above the boxes."
         raise DataError("result in corners", path, "its first box is the true one as two corners", remedy)
     return boxes, slice(start, len(boxes) if len(boxes) == _SCORED.get(name) else None)

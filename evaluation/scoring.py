@@ -85,7 +85,9 @@ def score(results: Results, known: dict[str, Truth], protocol: Protocol, problem
                 remedy = "The folder is not scored. Finish the run, or choose sequences with --sequences."
                 raise DataError("missing result", results.folder / f"{name}.txt", "not found", remedy)
             repeats = [_curves(path, name, truth, protocol, problems) for path in results.files[name]]
-            sequences.append({metric: np.mean([each[metric] for each in repeats], axis=0) for metric in repeats[0]})
+            sequences.append(
+                {metric: np.add.reduce([each[metric] for each in repeats]) / len(repeats) for metric in repeats[0]}
+            )
     if len(sequences) < len(known):
         return None
     for metric in protocol.drops_zero:

@@ -70,7 +70,7 @@ def prepare(options: Options, stored: Recipe | None, choose_precision: ChoosePre
             f"{options.origin} has a [compose] table or a checker, but no style here has a form or uses {{name}}."
         )
     if recipe.compose:
-        if not entry_for(describer).composes:
+        if defaults and not entry_for(describer).composes:
             raise Refusal(f"{describer.model.id} cannot follow a [compose] table, which needs a local chat model.")
         checker = resolve(changes.checker or CHECKER, recipe.checker)
         recipe = recipe.changed(checker=checker.model)

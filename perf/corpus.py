@@ -13,6 +13,7 @@ from builders.benchmarks.discovery import Selection, discover
 from builders.benchmarks.granularities import STYLES
 from builders.media import masks
 from builders.media.frames import Frame, loaders
+from builders.release.flags import CHECKER
 from builders.store.fingerprints import quick_look
 from builders.store.recipe import ModelId, Recipe
 from builders.store.record import Record, Text, noting_drift
@@ -69,6 +70,7 @@ def write_corpus(top: Path, scale: float) -> None:
 def _write_texts(top: Path) -> None:
     small = preset("small")
     models = {role: ModelId(id=small[role], revision="made-up") for role in ("segmenter", "describer")}
+    models["checker"] = ModelId(id=CHECKER, revision="made-up")
     recipe = Recipe.model_validate(small | models | {"views": {"crop": small["views"]["crop"]}, "precision": "float32"})
     run, draw = Run(top / "run"), random.Random(0)
     run.create()

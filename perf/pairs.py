@@ -37,7 +37,8 @@ def measure(root: Path, samples: int) -> dict[str, Any]:
 
     def plain() -> None:
         for file in files:
-            Image.open(file).convert("RGB")
+            image = Image.open(file)
+            image.load() if image.mode == "RGB" else image.convert("RGB")  # converting RGB would copy it
 
     times: dict[str, float] = {}
     for name, work in [("pairs", ours), ("plain_loop", plain)] * ROUNDS:

@@ -93,3 +93,9 @@ def test_mistakes_are_named(recipe, file, preset, cause):
     with pytest.raises(Refusal, match=cause):
         recipe(file, preset)
     assert not Path("dtllm-vlt-run").exists()
+
+
+def test_a_finished_run_resumes_without_its_models_files(recipe, monkeypatch):
+    stored = recipe()
+    monkeypatch.setattr(recipes, "entry_for", lambda _: pytest.fail("it looked at the model's files"))
+    assert stored.compose and recipe(stored=stored) == stored
