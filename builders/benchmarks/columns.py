@@ -45,7 +45,8 @@ class Table:
     @classmethod
     def of(cls, sheet: Sheet) -> "Table | None":
         """None if there is a title above the numbers, or nothing."""
-        heading = sheet.heading.lstrip("#% ")
+        if not (heading := sheet.heading.lstrip("#% ")):
+            return None
         names = _cells(heading) if re.search(r"[,;\t|]", heading) else _TWO_WORDS.sub(r"\1", heading.lower()).split()
         meanings = _meanings(names)
         width = len(words(sheet.first_line)) or 4
