@@ -9,7 +9,6 @@ import pytest
 
 import builders
 import generate
-from generate import demo
 from generate.models.fingerprints import describe_function
 from tests import trees
 from tests.conftest import REPOSITORY, command
@@ -84,9 +83,10 @@ def blocks(page, language):
 
 @pytest.mark.models
 def test_the_examples_of_the_python_page():
-    trees.write("path/to/footage/bunny.mp4", (demo.FOLDER / "bunny.mp4").read_bytes())
-    trees.write("path/to/footage/bunny.txt", "235,255,295,305")
     bunny().image.save("frame.jpg")
+    for name in ("1.jpg", "2.jpg"):
+        trees.write(f"path/to/footage/bunny/{name}", Path("frame.jpg").read_bytes())
+    trees.write("path/to/footage/bunny/groundtruth.txt", "235,255,295,305\nnan,nan,nan,nan\n")
     names = {}
     for block in blocks("python.md", "python"):
         exec(block, names)

@@ -49,7 +49,8 @@ def test_the_demo_prints_real_text(load):
 
 def test_the_small_preset_on_real_frames(shared, load):
     frames = shared / "data/frames"
-    file = trees.write("pose.toml", "styles.pose = {prompt = 'Describe it.', start = 'The {name}', max_new_tokens = 4}")
+    pose = "styles.pose = {prompt = 'Describe it.', start = 'The {name}', max_new_tokens = 4}"
+    file = trees.write("pose.toml", f"{pose}\ncompose.name_from = 'first frame'")
     line = f"generate --preset small --recipe {file} --every 400 --sequences Man,airplane-1"
     command(line, frames / "OTB_sentences", frames / "LaSOT")
     (man,) = load("dtllm-vlt", "otb99_dense_concise", split="test")["text"]
