@@ -17,14 +17,13 @@ PEOPLE = re.compile(
     r"|rider|cyclist|biker|skier|skater|surfer|diver|swimmer|dancer|singer|performer|worker|soldier|officer|flyer)"
 )
 _ARTICLES = frozenset(["a", "an", "the", "one", "two", "some"])
-_PREPOSITIONS = (
+_PREPOSITIONS = frozenset(
     "above across against along alongside amid amidst among around as at atop behind below beneath beside between by "
     "down during for from in inside into near next off on onto outside over past through to toward towards under "
-    "underneath with within without"
+    "underneath with within without".split()
 )
-_ENDS = frozenset(
-    f", . and or while that which who is are was has appears stands sits walks runs holds wears performs "
-    f"{_PREPOSITIONS}".split()
+_ENDS = _PREPOSITIONS | set(
+    ", . and or while that which who is are was has appears stands sits walks runs holds wears performs".split()
 )
 _NOUN_IN_ING = re.compile(r"[^aeiouy]*ing|building|ceiling|painting|drawing|clothing|railing|awning|duckling")
 # These say nothing that a tracker could use, or only hold the real noun, as in "a piece of cake".

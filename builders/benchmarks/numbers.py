@@ -13,7 +13,7 @@ from builders.common.files import read_text
 
 _TO_SPACES = str.maketrans(dict.fromkeys(",;|\"'[]\xa0", " ") | {"\u2212": "-"})
 # Where semicolons or tabs part the numbers, a comma is a decimal mark.
-_DECIMAL_COMMAS = re.compile(r"^(?:[^;\t\r\n]*[\d\"] ?[;\t]){3}.*", re.MULTILINE)
+_DECIMAL_COMMAS = re.compile(r"^(?:[^;\t\n]*[\d\"] ?[;\t]){3}.*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
