@@ -1,7 +1,6 @@
-import os
 import re
-import signal
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -127,6 +126,15 @@ def test_the_checks_flag_a_wrong_text():
     assert checker.in_sequence(texts, {0: scored[0].look}, "")[0].name is None  # until every frame has been seen
 
 
+def kill_a_busy_worker(process):
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # Ray's idle workers and helpers come and go
+            if "_Actor.run" in " ".join(child.cmdline()):
+                child.kill()
+                return True
+    return False
+
+
 def test_ray_with_a_worker_killed_gives_the_rows_of_one_process():
     for number in range(4):
         trees.write(f"clips/{number}.mp4", (demo.FOLDER / "bunny.mp4").read_bytes())
@@ -135,14 +143,9 @@ def test_ray_with_a_worker_killed_gives_the_rows_of_one_process():
     line = f"generate clips --benchmark clips --preset plain --recipe {short} --no-checks --device cpu"
     line += " --segmenter none --describer HuggingFaceTB/SmolVLM-256M-Instruct"
     process = python("-m", *line.split(), "--ray", "local", "--workers", "2")
-    while not any(Run(Path("dtllm-vlt-run")).records()) and process.poll() is None:
+    while not (any(Run(Path("dtllm-vlt-run")).records()) and kill_a_busy_worker(process)):
+        assert process.poll() is None, process.stdout.read()
         time.sleep(0.05)
-    busy = [
-        each
-        for each in psutil.Process(process.pid).children(recursive=True)
-        if "_Actor.run" in " ".join(each.cmdline())
-    ]
-    os.kill(busy[0].pid, signal.SIGKILL)
     finished(process)
     command(line, "--out", "single")
     assert rows() == rows("single")
