@@ -1,6 +1,8 @@
 """Ray's side of a run, on a cluster of this machine whose GPUs are only numbers, with stand-in models."""
 
+import os
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import ray
@@ -30,11 +32,20 @@ class StandInActor(cluster._Actor):
     def __init__(self, *options):
         self.worker = stand_ins.Executor()
 
+    def run(self, task, jobs):
+        """Dies once, in the middle of a sequence."""
+        for outcome in super().run(task, jobs):
+            yield outcome
+            if outcome.frame and not (mark := Path(os.environ["DIED"])).exists():
+                mark.touch()
+                os._exit(1)
+
 
 @pytest.fixture
 def machines(monkeypatch):
     """A cluster that has scaled down to a head with no resources."""
     monkeypatch.setenv("PYTHONPATH", str(REPOSITORY))
+    monkeypatch.setenv("DIED", str(Path("died").absolute()))
     monkeypatch.setattr(cluster, "_Actor", StandInActor)
     monkeypatch.setattr(cluster, "PATIENCE", 0)
     monkeypatch.setattr(cluster, "REMINDER", 0)
@@ -46,7 +57,7 @@ def machines(monkeypatch):
     machines.shutdown()
 
 
-def test_ray_asks_for_gpus_says_so_and_starts_with_the_first(machines, monkeypatch):
+def test_ray_asks_for_gpus_starts_with_the_first_and_outlives_a_worker(machines, monkeypatch):
     monkeypatch.setattr(
         "generate.describe.DESCRIBERS", [replace(chat.ENTRY, memory_need=lambda _: memory_need(CONFIG_7B))]
     )
@@ -67,4 +78,4 @@ def test_ray_asks_for_gpus_says_so_and_starts_with_the_first(machines, monkeypat
 
     stand_ins.install(stand_ins.Executor(), monkeypatch.setattr)
     command(stand_ins.GENERATE, *roots, "--out", "single")
-    assert rows() == rows("single")
+    assert Path("died").exists() and rows() == rows("single")

@@ -19,7 +19,6 @@ from transformers import (
 from builders.media.geometry import Rect
 from builders.release.flags import CHECKER, Thresholds, flags
 from builders.store.record import Text
-from builders.store.run import Run
 from generate import demo
 from generate.checker import Checker
 from generate.describe.chat.describer import GenerateDescriber, SharedImageDescriber, load_chat_describer
@@ -143,7 +142,7 @@ def test_ray_with_a_worker_killed_gives_the_rows_of_one_process():
     line = f"generate clips --benchmark clips --preset plain --recipe {short} --no-checks --device cpu"
     line += " --segmenter none --describer HuggingFaceTB/SmolVLM-256M-Instruct"
     process = python("-m", *line.split(), "--ray", "local", "--workers", "2")
-    while not (any(Run(Path("dtllm-vlt-run")).records()) and kill_a_busy_worker(process)):
+    while not kill_a_busy_worker(process):
         assert process.poll() is None, process.stdout.read()
         time.sleep(0.05)
     finished(process)
