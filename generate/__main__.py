@@ -106,7 +106,7 @@ def main(
     except api.Incomplete as incomplete:
         result = incomplete.result
     if result.dataset:
-        print(usage(result.dataset))
+        print(usage(result.dataset, result.benchmarks))
         if demo:
             clip.show(result.dataset)
     cli.exit_if_failed(list(result.problems))

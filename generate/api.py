@@ -41,12 +41,14 @@ class Result:
         run: The folder that keeps all work.
         keyframes: How many were described, checked or retried now.
         problems: Warnings, and errors that each cost one sequence or keyframe.
+        benchmarks: The names of those that were annotated, with which their configs begin.
     """
 
     dataset: Path | None
     run: Path
     keyframes: int
     problems: tuple[Problem, ...]
+    benchmarks: tuple[str, ...] = ()
 
 
 class Incomplete(Exception):
@@ -142,7 +144,8 @@ def run(
         else:
             annotator.annotate(selection, options, part, retry_flagged)
     built = finish(annotator, dataset, wait_for_others=part is not None, overwrite=overwrite)
-    result = Result(dataset if built else None, run_folder, annotator.keyframes_done, tuple(annotator.problems))
+    problems, benchmarks = tuple(annotator.problems), tuple(annotator.models)
+    result = Result(dataset if built else None, run_folder, annotator.keyframes_done, problems, benchmarks)
     if any_error(annotator.problems):
         raise Incomplete(result)
     return result

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,17 +71,18 @@ def build(run: Run, out: Path, options: BuildOptions) -> list[Problem]:
     return release.problems
 
 
-def usage(out: Path) -> str:
-    """What the folder holds, and the line that loads it."""
+def usage(out: Path, benchmarks: Collection[str] = ()) -> str:
+    """What the folder holds, and a line that loads a config: one of `benchmarks`, if it has any."""
     files = Dataset.open(out).files
-    configs = dict.fromkeys(part.config for part in files)
+    configs = {part.config for part in files}
+    example = ([part for part in files if part.benchmark in benchmarks] or list(files))[-1].config
     path = f"./{out}" if len(out.parts) > 1 and not out.is_absolute() else str(out)
     if re.search(r"[\[*?]", str(out.absolute())):
         say(f"warning: `datasets` takes brackets, * and ? for a pattern, so it cannot load {out.absolute()}. Move it.")
     return (
         f"{out} has {len(configs)} configs. To load one:\n\n"
         f"    from datasets import load_dataset\n"
-        f"    load_dataset({json.dumps(path, ensure_ascii=False)}, {json.dumps(list(configs)[-1])})"
+        f"    load_dataset({json.dumps(path, ensure_ascii=False)}, {json.dumps(example)})"
     )
 
 

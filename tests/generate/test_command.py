@@ -207,3 +207,12 @@ def test_new_text_gets_its_second_look_by_default_even_after_an_interruption(mod
         command(GENERATE.replace("--no-checks", ""), "LaSOT")
     assert (column("text"), len(models.described)) == (["image 1", "image 3", "image 5 up close"], 5)
     assert not next(Run.open(Path("dtllm-vlt-run")).records()).header.second_look
+
+
+def test_the_hint_loads_the_benchmark_that_was_just_added(models):
+    trees.lasot()
+    trees.video("own/a.mp4", 3)
+    trees.write("own/a.txt", "1,5,30,20\n" * 3)
+    for name in ("zoo", "apes"):
+        assert f'"dtllm-vlt", "{name}_dense_detailed")' in command(GENERATE, "own", "--benchmark", name).stdout
+    assert '"dtllm-vlt", "lasot_dense_detailed")' in command(GENERATE, "LaSOT").stdout
