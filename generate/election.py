@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 NAMELESS = Name("object", 0.0)
 # In units of the image-text model's similarity.
-VOTE_WEIGHT, SHARE_WEIGHT, UNOPPOSED = 0.005, 0.03, 0.1
+VOTE_WEIGHT, SHARE_WEIGHT, UNOPPOSED = 0.01, 0.03, 0.1
 SYNONYMS = 0.9  # the similarity of two names for one thing
 
 

@@ -1,5 +1,6 @@
 """An image-text model: pictures and lines as unit vectors, whose dot product says how well they match."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +17,7 @@ from transformers import AutoModel, AutoProcessor
 from generate.models.hardware import Hardware, halving
 from generate.models.loading import load_strictly, loading
 from generate.nouns import with_article
-from generate.target import Vectors
+from generate.target import Pixels, Vectors
 
 TOKENS = 64  # the model was trained on exactly this length
 MAX_REMEMBERED = 20_000
@@ -53,6 +54,20 @@ class Matcher:
     def images(self, pixels: Iterable[Tensor]) -> Vectors:
         return np.stack([each for part in chunked(pixels, self.batch) for each in halving(self._images, part)])
 
+    @torch.inference_mode()
+    def region(self, image: Image.Image, mask: Pixels) -> Vectors:
+        """Of what a mask covers. The mask spans the image, at any size.
+
+        Every patch sees the whole image, and only the masked ones are pooled. So the setting helps to recognise
+        the region, but is not itself what is matched.
+        """
+        tower = self.model.vision_model
+        patches = tower(self.pixels(image)[None].to(self.hardware.device, self.hardware.dtype)).last_hidden_state
+        side = math.isqrt(patches.shape[1])
+        cover = np.asarray(Image.fromarray(mask).convert("F").resize((side, side), Image.Resampling.BOX)).ravel()
+        covered = np.flatnonzero(cover >= cover.max() / 2).tolist()
+        return _unit(tower.head(patches[:, covered]))[0]
+
     def lines(self, lines: Iterable[str]) -> Vectors:
         if len(self._remembered) > MAX_REMEMBERED:
             self._remembered.clear()
@@ -71,15 +86,16 @@ class Matcher:
 
     @torch.inference_mode()
     def _images(self, pixels: list[Tensor]) -> list[Vectors]:
-        return _unit(self.model.get_image_features(torch.stack(pixels).to(self.hardware.device, self.hardware.dtype)))
+        batch = torch.stack(pixels).to(self.hardware.device, self.hardware.dtype)
+        return _unit(self.model.get_image_features(batch).pooler_output)
 
     @torch.inference_mode()
     def _lines(self, lines: list[str]) -> list[Vectors]:
         tokens = self.processor.tokenizer(
             lines, padding="max_length", max_length=TOKENS, truncation=True, return_tensors="pt"
         )
-        return _unit(self.model.get_text_features(tokens.input_ids.to(self.hardware.device)))
+        return _unit(self.model.get_text_features(tokens.input_ids.to(self.hardware.device)).pooler_output)
 
 
-def _unit(output: Any) -> list[Vectors]:
-    return list(normalize(output.pooler_output.float()).cpu().numpy())
+def _unit(vectors: Tensor) -> list[Vectors]:
+    return list(normalize(vectors.float()).cpu().numpy())

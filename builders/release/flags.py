@@ -33,7 +33,7 @@ FLAGS = {
 @dataclass(frozen=True)
 class Thresholds:
     max_kind_gap: float = 0.12
-    min_name_certainty: float = 0.02
+    min_name_certainty: float = 0.035
     min_fit: float = -0.03
     max_drift: float = 0.15
     min_mask_iou: float = 0.6
