@@ -7,9 +7,11 @@ import pytest
 from builders.common.errors import Refusal
 from builders.store.recipe import ModelId
 from generate import recipes
+from generate.compose.naming import proposed
 from generate.models.sources import Source
 from generate.options import Options
 from generate.survey.inspection import inspect
+from generate.target import Reply
 from tests import trees
 
 
@@ -99,3 +101,17 @@ def test_a_finished_run_resumes_without_its_models_files(recipe, monkeypatch):
     stored = recipe()
     monkeypatch.setattr(recipes, "entry_for", lambda _: pytest.fail("it looked at the model's files"))
     assert stored.compose and recipe(stored=stored) == stored
+
+
+@pytest.mark.parametrize(
+    ("answer", "cut_off", "names"),
+    [
+        (" white bowl of broccoli.", False, ["bowl", "broccoli"]),
+        (" dog sitting on a", True, ["dog"]),
+        (" shiny, round kettle.", False, ["kettle"]),
+        (" shiny, metallic, cylindrical", True, []),
+        (" very large brown leather base", True, []),
+    ],
+)
+def test_only_whole_nouns_are_proposed(answer, cut_off, names):
+    assert proposed(Reply(answer, cut_off, ())) == names

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 import torch
@@ -123,6 +124,15 @@ def test_the_checks_flag_a_wrong_text():
         assert ["wrong_kind" in each for each in raised] == [False, False, True, True, False]
         assert "off_target" in raised[2] and not raised[0] and found[0].name in ("rabbit", "bunny")
     assert checker.in_sequence(texts, {0: scored[0].look}, "")[0].name is None  # until every frame has been seen
+
+
+def test_a_region_is_matched_as_what_its_mask_covers():
+    matcher, image = Matcher.load(resolve(CHECKER).folder(), USUAL), bunny().image
+    names = matcher.photos(["rabbit", "rock"])
+    for best, rect in enumerate([bunny().rect, Rect(790, 270, 1210, 440)]):
+        assert (names @ matcher.region(image, rect.mask(image.size))).argmax() == best
+    speck = Rect(300, 300, 301, 301).mask(image.size)
+    assert np.linalg.norm(matcher.region(image, speck)) == pytest.approx(1, abs=0.01)
 
 
 def kill_a_busy_worker(process):
