@@ -29,7 +29,7 @@ _NOUN_IN_ING = re.compile(r"[^aeiouy]*ing|building|ceiling|painting|drawing|clot
 # These say nothing that a tracker could use, or only hold the real noun, as in "a piece of cake".
 _VAGUE = frozenset(
     "object item thing shape image model food fruit vegetable dish appetizer animal creature vehicle piece pair "
-    "slice group bunch".split()
+    "slice group bunch furniture".split()
 )
 _PICTURE = r"(?:image|picture|photo|photograph|close[- ]up|view|region|scene)"
 _OPENING = re.compile(

@@ -24,7 +24,7 @@ _PRAISE = re.compile(
 )
 _EMPTY = frozenset(
     "a an the and or of in on at to by its it his her their very some is color colors colored scheme design "
-    "palette appearance shape build body coat exterior motion state process".split()
+    "palette pattern appearance shape build body coat exterior motion state process".split()
 )
 _PLACE = re.compile(r"(?:in|on|at|inside|near|next|under|behind|beside) ")
 
@@ -85,6 +85,8 @@ def without_repeats(found: Iterable[Claim], noun: str) -> list[Claim]:
     kept: list[Claim] = []
     for claim in found:
         said = set(noun.split()).union(*(each.words for each in kept))
+        if claim.verb == "is" and claim.words & set(noun.split()) and claim.words <= COLOURS | set(noun.split()):
+            continue  # the name again: `is golden retriever`
         rival = next((each for each in kept if _same_matter(each, claim)), None)
         if rival and (claim.is_clothing or claim.verb == "has") and rival.words < claim.words:
             kept = [claim if each is rival else each for each in kept if each is rival or not _same_matter(each, claim)]
@@ -99,7 +101,7 @@ def _same_matter(earlier: Claim, later: Claim) -> bool:
         return earlier.verb == "is" and bool(re.search(r"\b(?:in|on|at|down|by) ", earlier.phrase))
     if earlier.is_clothing and later.is_clothing:
         return bool(earlier.words & later.words - {"wearing"})
-    if earlier.verb == later.verb == "has" and earlier.words <= later.words:
+    if earlier.verb == later.verb and earlier.words <= later.words and not earlier.is_colour:
         return True
     if earlier.is_colour and later.topic in ("color", "look") and later.verb == "is":
         return bool(later.words & COLOURS)

@@ -18,7 +18,9 @@ from generate.target import Caption, Picture, Query, Questioner, Reply, Target
 
 ANSWER_TOKENS = 20
 GAIN_WEIGHT = 60  # a gain in image-text similarity, in units of log-probability
-MOST_GAIN = 0.03  # so that one model's enthusiasm cannot carry what the other doubts
+# The image-text model can overrule the language model's doubt only about a colour, which the pixels vouch for too.
+# It also favours whatever is typical of the kind, such as a basketball player's dribbling.
+MOST_COLOUR_GAIN = 0.03
 TINY, TINY_DOUBT = 64, 0.5  # pixels a side; below that, a feature is more often imagined than seen
 
 
@@ -74,7 +76,7 @@ class Composer:
         return replace(target, captions=target.captions | captions)
 
     def _supported(self, target: Target, found: list[Claim]) -> list[Claim]:
-        """Support is the language model's confidence, plus how much better the claim makes the name fit the target."""
+        """Support is the language model's confidence, less how much worse the claim makes the name fit the target."""
         assert target.name and target.look is not None
         least, noun = self.settings.min_support, target.name.words
         missing, impossible = missing_colours(target.image, target.rect), impossible_colours(target.image, target.rect)
@@ -85,6 +87,6 @@ class Composer:
         ]
         tiny = math.sqrt(target.rect.area) < TINY
         needed = {claim: least + claim.doubt + TINY_DOUBT * (tiny and claim.verb == "has") for claim in found}
-        hopeful = [c for c in found if needed[c] <= GAIN_WEIGHT * MOST_GAIN]
+        hopeful = [c for c in found if needed[c] <= (GAIN_WEIGHT * MOST_COLOUR_GAIN if c.is_colour else 0)]
         bare, *fits = self.matcher.photos([noun, *(claim.about(noun) for claim in hopeful)]) @ target.look
         return [claim for claim, fit in zip(hopeful, fits, strict=True) if GAIN_WEIGHT * (fit - bare) >= needed[claim]]

@@ -49,6 +49,15 @@ def proposed(reply: Reply) -> list[str]:
     return nouns(f"a {words}") if is_whole else []
 
 
+def tally(ballots: list[tuple[str, float]]) -> dict[str, float]:
+    """A face counts as its person. `birds` counts as `bird` if that is proposed too: the others are neighbours."""
+    names, votes = {noun for noun, _ in ballots}, defaultdict[str, float](float)
+    for noun, weight in sorted(ballots):
+        one = noun.removesuffix("s")
+        votes["person" if noun in _PARTS else one if one in names else noun] += weight
+    return votes
+
+
 @dataclass(frozen=True)
 class Namer:
     questioner: Questioner
@@ -73,12 +82,9 @@ class Namer:
         return [self._choose(*each) if each[0] else NAMELESS for each in zip(groups, ballots, strict=True)]
 
     def _choose(self, group: list[Target], ballots: list[tuple[str, float]]) -> Name:
-        votes: dict[str, float] = defaultdict(float)
-        for noun, weight in sorted(ballots):
-            votes["person" if noun in _PARTS else noun] += weight
         in_setting, dimmed, around = np.mean([self._looks(target) for target in group], axis=0)
         # What is seen with the target erased counts against a name: it is the rider's bicycle, or the food's plate.
-        name = elect(votes, 0.8 * in_setting + 0.5 * dimmed - 0.3 * around, self.matcher)
+        name = elect(tally(ballots), 0.8 * in_setting + 0.5 * dimmed - 0.3 * around, self.matcher)
         return self._as_part(name, dimmed) if PEOPLE.fullmatch(name.words) else name
 
     def _looks(self, target: Target) -> list[Vectors]:

@@ -77,5 +77,6 @@ def _predicates(claims: list[Claim]) -> Iterator[str]:
         if waiting and " and " not in first.phrase + waiting[0].phrase:
             second = waiting.pop(0)
             rest = second.phrase.removeprefix("wearing ") if first.is_clothing else second.phrase
-            words += f" and {rest}" if second.verb == first.verb else f" and {second.verb} {second.phrase}"
+            shares_verb = second.verb == first.verb and second.is_place == first.is_place
+            words += f" and {rest}" if shares_verb else f" and {second.verb} {second.phrase}"
         yield words

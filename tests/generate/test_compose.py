@@ -1,6 +1,8 @@
 import re
 from random import Random
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,9 +12,10 @@ from builders.media.geometry import Rect
 from generate.compose import wording
 from generate.compose.claims import Claim, claims, without_repeats
 from generate.compose.colours import impossible_colours, missing_colours
+from generate.compose.composer import Composer
 from generate.compose.placement import Placement
 from generate.nouns import nouns, subject
-from generate.target import Name, Reply
+from generate.target import Name, Reply, Target
 
 
 def reply(text):
@@ -75,6 +78,33 @@ def test_a_matter_is_spoken_of_once():
     kept = without_repeats(found, "man")
     phrases = ["wearing a blue shirt and shorts", "walking on a road", "short, dark hair and a beard"]
     assert [each.phrase for each in kept] == phrases
+
+
+def test_the_name_and_a_colour_are_not_said_again():
+    found = [
+        *said("color", "is", " golden retriever."),
+        *said("color", "is", " red and white."),
+        *said("feature", "has", " a red and white pattern."),
+        *said("action", "is", " wet."),
+        *said("look", "is", " wet and muddy."),
+    ]
+    assert [each.phrase for each in without_repeats(found, "retriever dog")] == ["red and white", "wet"]
+
+
+def test_a_place_gets_a_verb_of_its_own():
+    found = [*said("look", "is", " wearing a green shirt."), *said("place", "is", " on a track.")]
+    text = wording.sentences(Name("man", 1), found, Placement.of(Rect(10, 40, 30, 60), (100, 100), None), Random(0))
+    assert text.endswith("He is wearing a green shirt and is on a track.")
+
+
+def test_a_doubted_claim_is_not_rescued_unless_it_is_a_colour():
+    fits = {"dog": 0.1, "white dog": 0.2, "dog with a hat": 0.2, "dog with a tail": 0.1, "dog with wings": 0.0}
+    matcher = SimpleNamespace(photos=lambda phrases: np.array([[fits[each]] for each in phrases]))
+    composer = Composer(None, matcher, SimpleNamespace(compose=SimpleNamespace(min_support=-1.35)))
+    target = Target(Image.new("RGB", (99, 99), "ivory"), Rect(0, 0, 99, 99), name=Name("dog", 1), look=np.ones(1))
+    features = [Claim("look", "has", *each) for each in (("a hat", 2), ("a tail", 1), ("wings", 0.5))]
+    kept = composer._supported(target, [Claim("color", "is", "white", 2), *features])
+    assert [each.phrase for each in kept] == ["white", "a tail"]
 
 
 def test_a_neighbours_colour_is_not_the_targets():

@@ -7,7 +7,7 @@ import pytest
 from builders.common.errors import Refusal
 from builders.store.recipe import ModelId
 from generate import recipes
-from generate.compose.naming import proposed
+from generate.compose.naming import proposed, tally
 from generate.models.sources import Source
 from generate.options import Options
 from generate.survey.inspection import inspect
@@ -115,3 +115,8 @@ def test_a_finished_run_resumes_without_its_models_files(recipe, monkeypatch):
 )
 def test_only_whole_nouns_are_proposed(answer, cut_off, names):
     assert proposed(Reply(answer, cut_off, ())) == names
+
+
+def test_a_target_among_its_like_is_named_in_the_singular():
+    ballots = [("birds", 2), ("bird", 1), ("scissors", 1), ("face", 1), ("person", 1)]
+    assert tally(ballots) == {"bird": 3, "scissors": 1, "person": 2}
