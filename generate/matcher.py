@@ -47,6 +47,11 @@ class Matcher:
         """On a CPU an input goes alone, so that its result cannot depend on its neighbours."""
         return 32 if self.hardware.device.type == "cuda" else 1
 
+    @property
+    def has_regions(self) -> bool:
+        """Whether `region` works. It needs SigLIP's pooling head, over a square of patches."""
+        return bool(self.model.config.model_type == "siglip")
+
     def pixels(self, image: Image.Image) -> Tensor:
         """The model's input. Any thread may prepare it."""
         return self.processor.image_processor(image, return_tensors="pt").pixel_values[0]

@@ -92,7 +92,7 @@ def server(keyframes: int = 1600, as_json: cli.Json = False) -> None:
 @app.command()
 def quality(
     targets: Annotated[Path, typer.Argument(help="A folder of labelled targets, with its .json beside it.")],
-    tuning: Annotated[bool, cli.flag("--tuning", "Use the half that was tuned on, not the one held out.")] = False,
+    tuning: Annotated[bool, cli.flag("--tuning", "Use the half on which the checks of claims were tuned.")] = False,
     preset: str = "small",
     run: Annotated[Path | None, typer.Option(help="Keep the run here, to review it or to resume.")] = None,
     as_json: cli.Json = False,

@@ -56,6 +56,10 @@ class Worker:
             if (recipe := self.pipeline.recipe) and recipe.compose and self.pipeline.checker:
                 from generate.compose.composer import Composer
 
+                if not self.pipeline.checker.matcher.has_regions:
+                    raise Refusal(
+                        "Composing needs a SigLIP model of fixed resolution. Remove `checker` from the recipe."
+                    )
                 composer = Composer(cast("Questioner", self.pipeline.describer), self.pipeline.checker.matcher, recipe)
                 self.pipeline = replace(self.pipeline, composer=composer)
 

@@ -3,6 +3,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -11,12 +12,14 @@ import torch
 from transformers import (
     AutoModelForImageTextToText,
     AutoTokenizer,
+    CLIPConfig,
     CLIPImageProcessor,
     LlavaConfig,
     LlavaForConditionalGeneration,
     LlavaProcessor,
 )
 
+from builders.common.errors import Refusal
 from builders.media.geometry import Rect
 from builders.release.flags import CHECKER, Thresholds, flags
 from builders.store.record import Text
@@ -24,6 +27,8 @@ from generate import demo
 from generate.checker import Checker
 from generate.describe.chat.describer import GenerateDescriber, SharedImageDescriber, load_chat_describer
 from generate.describe.chat.template import Template, load_processor
+from generate.executor.local import Worker
+from generate.executor.pipeline import Pipeline
 from generate.matcher import Matcher
 from generate.models.sources import resolve
 from generate.target import Caption
@@ -133,6 +138,14 @@ def test_a_region_is_matched_as_what_its_mask_covers():
         assert (names @ matcher.region(image, rect.mask(image.size))).argmax() == best
     speck = Rect(300, 300, 301, 301).mask(image.size)
     assert np.linalg.norm(matcher.region(image, speck)) == pytest.approx(1, abs=0.01)
+
+
+def test_a_checker_that_cannot_see_regions_is_refused():
+    worker, models = Worker("cpu"), preset_models("small")
+    clip = SimpleNamespace(config=CLIPConfig())
+    worker.models, worker.pipeline = models, Pipeline(models.recipe, checker=Checker(Matcher(clip, None, USUAL)))
+    with pytest.raises(Refusal, match="needs a SigLIP model"):
+        worker.load(models)
 
 
 def kill_a_busy_worker(process):
