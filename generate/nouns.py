@@ -8,9 +8,9 @@ from builders.release.cleanup import sentences
 COLOURLESS = frozenset("black white gray grey silver dark light".split())
 COLOURS = COLOURLESS | set("red orange yellow green blue purple pink brown tan beige gold golden".split())
 _MODIFIERS = COLOURS | set(
-    "and bright large big small little tiny tall long round old young adult single empty open colorful striped "
-    "blurry wooden plastic metal ceramic stainless steel plush fluffy furry electric electronic ornate ancient "
-    "antique animated abstract artificial rectangular circular".split()
+    "and bright large big huge giant small little tiny tall long round old young adult single empty open colorful "
+    "striped blurry wooden plastic metal ceramic stainless steel plush fluffy furry electric electronic ornate "
+    "ancient antique animated abstract artificial rectangular circular".split()
 )
 PEOPLE = re.compile(
     r"(?:.* )?(?:person|human|man|woman|boy|girl|child|kid|baby|toddler|lady|pedestrian|player|athlete|gymnast|runner"

@@ -107,6 +107,7 @@ def test_a_finished_run_resumes_without_its_models_files(recipe, monkeypatch):
     ("answer", "cut_off", "names"),
     [
         (" white bowl of broccoli.", False, ["bowl", "broccoli"]),
+        (" giant rabbit.", False, ["rabbit"]),
         (" dog sitting on a", True, ["dog"]),
         (" shiny, round kettle.", False, ["kettle"]),
         (" shiny, metallic, cylindrical", True, []),
