@@ -83,10 +83,11 @@ def claims(topic: str, verb: str, reply: Reply) -> Iterator[Claim]:
 def without_repeats(found: Iterable[Claim], noun: str) -> list[Claim]:
     """Those that say something new. Earlier ones win, unless a later one says the same and more."""
     kept: list[Claim] = []
+    name = set(noun.split())
     for claim in found:
-        said = set(noun.split()).union(*(each.words for each in kept))
-        if claim.verb == "is" and claim.words & set(noun.split()) and claim.words <= COLOURS | set(noun.split()):
+        if claim.verb == "is" and claim.words & name and claim.words <= COLOURS | name:
             continue  # the name again: `is golden retriever`
+        said = name.union(*(each.words for each in kept))
         rival = next((each for each in kept if _same_matter(each, claim)), None)
         if rival and (claim.is_clothing or claim.verb == "has") and rival.words < claim.words:
             kept = [claim if each is rival else each for each in kept if each is rival or not _same_matter(each, claim)]

@@ -53,8 +53,11 @@ def tally(ballots: list[tuple[str, float]]) -> dict[str, float]:
     """A face counts as its person. `birds` counts as `bird` if that is proposed too: the others are neighbours."""
     names, votes = {noun for noun, _ in ballots}, defaultdict[str, float](float)
     for noun, weight in sorted(ballots):
-        one = noun.removesuffix("s")
-        votes["person" if noun in _PARTS else one if one in names else noun] += weight
+        if noun in _PARTS:
+            noun = "person"
+        elif noun.removesuffix("s") in names:
+            noun = noun.removesuffix("s")
+        votes[noun] += weight
     return votes
 
 

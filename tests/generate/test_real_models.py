@@ -47,7 +47,7 @@ styles.detailed = {views = ["frame", "crop"], max_new_tokens = 30}
 
 
 def test_the_demo_prints_real_text(load):
-    assert re.search(r"a [\w ]*(rabbit|bunny).* on the left", command("generate --demo").stdout)
+    assert re.search(r"a \w* ?(rabbit|bunny).* on the left", command("generate --demo").stdout)
     assert len(load("dtllm-vlt-demo", f"{demo.BENCHMARK}_dense_detailed", split="test")) == 2
 
 
